@@ -1,0 +1,61 @@
+// Data sets: named arrays, or a table of raw cells. To read one from a file, see io.h.
+#ifndef FERRULE_DATA_H
+#define FERRULE_DATA_H
+
+#include <ferrule/core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Examples to train on, evaluate or predict. Once filled, threads may read one together.
+typedef struct ferrule_data ferrule_data;
+
+/// Makes an empty set of arrays.
+FERRULE_API ferrule_status ferrule_data_new(ferrule_data **out, ferrule_context *context);
+
+/// Adds an array whose first axis counts the examples. Name it after the input or output that it
+/// feeds; with one of each, "x" and "y" will do. The values are not copied, so they must outlive
+/// the data set and its splits.
+FERRULE_API ferrule_status ferrule_data_add_array(ferrule_data *data, const char *name,
+                                                  ferrule_dtype dtype, ferrule_shape shape,
+                                                  const void *values);
+
+/// Writes the values of example `index` to `example` and returns true, or returns false to fail the
+/// call that needed them. Examples are asked for in any order and more than once, on that call's
+/// thread.
+typedef bool ferrule_example_function(void *user, int64_t index, void *example);
+
+/// As ferrule_data_add_array, for values that `read` produces when they are needed.
+FERRULE_API ferrule_status ferrule_data_add_callback(ferrule_data *data, const char *name,
+                                                     ferrule_dtype dtype, ferrule_shape shape,
+                                                     ferrule_example_function *read, void *user);
+
+/// Makes an empty table with the given column names. Columns in options are names, or numbers from
+/// 1, and lists of them are quoted: ignore="id,comment". Options:
+///   target       The column to predict. Default: a trained model's own, or else the last.
+///   ignore       Columns to leave out.
+///   categorical  Columns that hold categories, though they look like numbers.
+FERRULE_API ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *context,
+                                                  const char *const *names, size_t count,
+                                                  const char *options, ...) FERRULE_FORMAT(5);
+
+/// Copies one row into a table: a UTF-8 cell for each column. NULL, "", "NA" and "?" are missing.
+FERRULE_API ferrule_status ferrule_data_add_record(ferrule_data *data, const char *const *cells);
+
+/// Holds out `fraction` of the examples, chosen by `seed`. Both parts share the storage of `data`,
+/// which may be freed first but can no longer be added to.
+FERRULE_API ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
+                                              const ferrule_data *data, double fraction,
+                                              int64_t seed);
+
+/// The number of examples.
+FERRULE_API int64_t ferrule_data_count(const ferrule_data *data);
+
+FERRULE_API void ferrule_data_free(ferrule_data *data);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

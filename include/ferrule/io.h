@@ -1,0 +1,42 @@
+// Data files in and predictions out. These functions are in libferrule-io.
+#ifndef FERRULE_IO_H
+#define FERRULE_IO_H
+
+#include <ferrule/model.h>
+
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Reads a delimited table, an .npy or .npz file, or a folder of IDX or .npy files, told apart by
+/// content. Takes the options of ferrule_data_new_table, and:
+///   purpose    `train` (default), `test` or `predict`. A folder of IDX files gives its `t10k` pair
+///              for the last two, and `predict` needs no target.
+///   labels     A file with the targets of an .npy or IDX file.
+///   separator  `auto` (default), `comma`, `semicolon`, `tab`, `bar` or `space`.
+///   header     `auto` (default), `yes` or `no`: whether a table's first row names its columns.
+///   decimal    `auto` (default), `point` or `comma`.
+FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context,
+                                             const char *path, const char *options, ...)
+    FERRULE_FORMAT(4);
+
+/// True if `path` holds a test set of its own, as a folder of IDX files with a `t10k` pair does.
+FERRULE_API bool ferrule_data_has_test_set(const char *path);
+
+/// Writes a CSV row for each example: class names and probabilities, or values in the target's
+/// unit.
+FERRULE_API ferrule_status ferrule_predictions_write(const ferrule_model *model,
+                                                     const ferrule_data *data, FILE *stream);
+
+/// Saves the same CSV or, if `path` ends in .npz, an array for each output ("y" if there is one).
+/// `path` holds its old contents or the whole new ones at every moment.
+FERRULE_API ferrule_status ferrule_predictions_save(const ferrule_model *model,
+                                                    const ferrule_data *data, const char *path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,81 @@
+// Training, evaluation, and checks of a model.
+#ifndef FERRULE_TRAIN_H
+#define FERRULE_TRAIN_H
+
+#include <ferrule/model.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Trains for `epochs` more epochs. The options are those of a description's "train" section, which
+/// they override and where they are then kept (see ferrule_training_options), and these three:
+///   seed        Replaces the model's seed. Weights never trained, set or loaded are drawn anew.
+///   checkpoint  A path at which to save the model after every epoch.
+///   resume      If true, goes on with the model's last run, up to `epochs` in all.
+/// A loss that is not finite gives FERRULE_E_NUMERIC and leaves the checkpoint as it was.
+FERRULE_API ferrule_status ferrule_model_fit(ferrule_model *model, const ferrule_data *data,
+                                             const char *options, ...) FERRULE_FORMAT(3);
+
+/// One run of ferrule_model_fit, a step at a time. Between steps the model may be saved, evaluated
+/// or given to a new predictor; a saved model resumes exactly where it was.
+typedef struct ferrule_trainer ferrule_trainer;
+
+/// Takes the options of ferrule_model_fit. A model has one trainer at a time, which must be freed
+/// before the model and the data.
+FERRULE_API ferrule_status ferrule_trainer_new(ferrule_trainer **out, ferrule_model *model,
+                                               const ferrule_data *data, const char *options, ...)
+    FERRULE_FORMAT(4);
+
+/// Trains on the next batch. The last step of an epoch also validates and writes the checkpoint.
+FERRULE_API ferrule_status ferrule_trainer_step(ferrule_trainer *trainer);
+
+/// True once all epochs are over, or the validation loss has stopped improving.
+FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
+
+/// A figure of the run, or NaN if there is none by that name, or none yet:
+///   examples         Examples in an epoch.
+///   position         Examples done in the current epoch.
+///   batch            Examples in a full batch.
+///   epoch, epochs    Epochs finished, and planned.
+///   batch_loss       The loss of the latest batch.
+///   loss             The mean loss over this epoch so far, or over the one just finished.
+///   learning_rate    That of the latest step.
+///   validation_loss  That of the latest epoch, if rows are held back.
+///   best_epoch       The epoch whose weights the model holds, if `patience` is set.
+FERRULE_API double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name);
+
+FERRULE_API void ferrule_trainer_free(ferrule_trainer *trainer);
+
+/// Reports `options`: the `name`, `type`, `default` and `help` of each training option.
+FERRULE_API ferrule_status ferrule_training_options(ferrule_report **out, ferrule_context *context);
+
+/// Reports `examples`, `loss`, and `accuracy` (0 to 1) or `rmse` (in the target's own unit) of the
+/// first output; `outputs` has those of each output by name. Options:
+///   batch  Examples at a time, which does not change the result. Default 256.
+FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
+                                                  const ferrule_data *data, const char *options,
+                                                  ...) FERRULE_FORMAT(4);
+
+/// Reports `parameters` (trainable), `batch`, `train_bytes`, `predict_bytes`, `isa`, `dtype`,
+/// `inputs`, `outputs` and `layers`, each layer with its `name`, `type`, `shape`, `parameters`,
+/// `bytes` (of its output), `kernels` and `train_kernels`. Takes training options, of which `batch`
+/// and `optimizer` matter.
+FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
+                                                   const char *options, ...) FERRULE_FORMAT(3);
+
+/// Compares derivatives with finite differences, in float64 on random examples. Reports
+/// `max_relative_error`, `checked`, and `tensors` with the same for each by `name`. Options:
+///   batch    Examples. Default 3.
+///   samples  Random directions along which to check each tensor and input. Default 2.
+///   seed     Default 0.
+FERRULE_API ferrule_status ferrule_model_check_gradients(ferrule_report **out,
+                                                         const ferrule_model *model,
+                                                         const char *options, ...)
+    FERRULE_FORMAT(3);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
