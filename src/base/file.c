@@ -1,0 +1,120 @@
+#include "base/file.h"
+
+#include "base/number.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static ferrule_status refuse(const char *action, const char *path) {
+    return frl_fail(FERRULE_E_SYSTEM, "cannot %s '%s': %s", action, path, strerror(errno));
+}
+
+ferrule_status frl_file_read(frl_text *out, const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return refuse("read", path);
+    struct stat about;
+    int64_t expected = fstat(descriptor, &about) == 0 && S_ISREG(about.st_mode) ? about.st_size : 0;
+    ferrule_status status = FERRULE_OK;
+    // Two bytes more than expected: the terminator, and room for the read that finds the end.
+    for (int64_t needed = out->length + expected + 2; !status; needed = out->length + 2) {
+        status = frl_reserve(out->context, &out->chars, &out->capacity, needed, 1);
+        if (status) break;
+        ssize_t count =
+            read(descriptor, out->chars + out->length, (size_t)(out->capacity - out->length - 1));
+        if (count < 0 && errno != EINTR) status = refuse("read", path);
+        out->length += frl_max(count, 0);
+        out->chars[out->length] = '\0';
+        if (count == 0) break;
+    }
+    close(descriptor);
+    return status;
+}
+
+// Opens and locks the partial file. Another writer may rename it away while we wait for the lock.
+static int open_partial(const char *partial) {
+    for (;;) {
+        int descriptor = open(partial, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (descriptor < 0) return -1;
+        while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+        }
+        struct stat held, named;
+        if (fstat(descriptor, &held) != 0 ||
+            (stat(partial, &named) == 0 && named.st_ino == held.st_ino))
+            return descriptor;
+        close(descriptor);
+    }
+}
+
+ferrule_status frl_output_open(frl_output *output, const char *path) {
+    *output = (frl_output){.descriptor = -1};
+    struct stat about;
+    bool exists = stat(path, &about) == 0;
+    // Following a link replaces the file that it names, and keeps the link.
+    if (!(exists && S_ISREG(about.st_mode) && realpath(path, output->path)) &&
+        (!*path || frl_format(output->path, sizeof output->path, "%s", path) >= FRL_PATH_SIZE)) {
+        errno = *path ? ENAMETOOLONG : ENOENT;
+        return refuse("write", path);
+    }
+    if (exists && !S_ISREG(about.st_mode)) {
+        output->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        return output->descriptor < 0 ? refuse("write", path) : FERRULE_OK;
+    }
+    frl_format(output->partial, sizeof output->partial, "%s.partial", output->path);
+    output->descriptor = open_partial(output->partial);
+    if (output->descriptor < 0) return refuse("write", path);
+    if (exists) (void)fchmod(output->descriptor, about.st_mode & 0777); // Some disks have no modes.
+    if (ftruncate(output->descriptor, 0) == 0) return FERRULE_OK;
+    ferrule_status status = refuse("write", path);
+    frl_output_abandon(output);
+    return status;
+}
+
+void frl_output_write(frl_output *output, const void *bytes, size_t count) {
+    for (size_t done = 0; done < count && !output->status;) {
+        ssize_t written = write(output->descriptor, (const char *)bytes + done, count - done);
+        if (written < 0 && errno != EINTR) output->status = refuse("write", output->path);
+        if (written > 0) done += (size_t)written;
+    }
+}
+
+// Makes the rename last through a power cut, where the file system allows.
+static void sync_folder(const char *path) {
+    char folder[FRL_PATH_SIZE] = ".";
+    const char *slash = strrchr(path, '/');
+    if (slash) frl_format(folder, sizeof folder, "%.*s", (int)(slash - path + 1), path);
+    int descriptor = open(folder, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    (void)fsync(descriptor);
+    close(descriptor);
+}
+
+ferrule_status frl_output_commit(frl_output *output) {
+    if (!output->status && output->partial[0]) {
+        if (fsync(output->descriptor) == 0 && rename(output->partial, output->path) == 0) {
+            output->partial[0] = '\0';
+            sync_folder(output->path);
+        } else {
+            output->status = refuse("write", output->path);
+        }
+    }
+    frl_output_abandon(output);
+    return output->status;
+}
+
+void frl_output_abandon(frl_output *output) {
+    if (output->partial[0]) unlink(output->partial);
+    close(output->descriptor);
+}
+
+ferrule_status frl_output_check(const char *path) {
+    frl_output output;
+    ferrule_status status = frl_output_open(&output, path);
+    if (!status) frl_output_abandon(&output);
+    return status;
+}

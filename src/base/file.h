@@ -1,0 +1,29 @@
+// Reading a file whole, and replacing one so that it is never seen half written.
+#ifndef FRL_BASE_FILE_H
+#define FRL_BASE_FILE_H
+
+#include "base/text.h"
+
+// Appends the file's bytes to `out`, which keeps a terminator after them. Pipes work too.
+ferrule_status frl_file_read(frl_text *out, const char *path);
+
+// A file on its way to `path`. The bytes go to PATH.partial, which is locked against other writers,
+// and which the next writer takes over if this process is killed.
+typedef struct {
+    char path[FRL_PATH_SIZE], partial[FRL_PATH_SIZE + 16]; // No partial file for a device or pipe.
+    int descriptor;
+    ferrule_status status; // The first failure; later writes do nothing.
+} frl_output;
+
+// After this succeeds, end with frl_output_commit or frl_output_abandon.
+ferrule_status frl_output_open(frl_output *output, const char *path);
+void frl_output_write(frl_output *output, const void *bytes, size_t count);
+
+// Syncs and renames, or abandons the file if any write failed.
+ferrule_status frl_output_commit(frl_output *output);
+void frl_output_abandon(frl_output *output);
+
+// Fails as frl_output_open would, and leaves nothing behind.
+ferrule_status frl_output_check(const char *path);
+
+#endif

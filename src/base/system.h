@@ -1,0 +1,28 @@
+// What the library asks of the processor and the operating system, files and threads aside.
+#ifndef FRL_BASE_SYSTEM_H
+#define FRL_BASE_SYSTEM_H
+
+#include "base/common.h"
+
+// The processors that this process may use, by its affinity and its control group's quota.
+int frl_usable_processors(void);
+
+// Asks for a big block to be backed by large pages, which spares strided reads their TLB misses.
+void frl_prefer_large_pages(void *block, size_t size_bytes);
+
+// Subnormal numbers can slow arithmetic a hundredfold, so kernels run with them flushed to zero,
+// rounding to nearest and traps off. Entering returns the thread's mode, for leaving to restore.
+typedef uint64_t frl_float_mode;
+frl_float_mode frl_float_mode_enter(void);
+void frl_float_mode_leave(frl_float_mode previous);
+
+// Tells the processor that this thread is spinning.
+static inline void frl_spin_pause(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+#endif

@@ -1,0 +1,37 @@
+#include "tensor/tensor.h"
+
+#include <math.h>
+#include <string.h>
+
+const frl_choice frl_real_dtypes[] = {
+    {"float32", FERRULE_FLOAT32}, {"float64", FERRULE_FLOAT64}, {0}};
+
+static const size_t sizes[] = {
+    [FERRULE_FLOAT32] = 4, [FERRULE_FLOAT64] = 8, [FERRULE_INT32] = 4,
+    [FERRULE_INT64] = 8,   [FERRULE_UINT8] = 1,
+};
+
+bool frl_dtype_is_valid(ferrule_dtype dtype) {
+    return (size_t)dtype < FRL_COUNT(sizes);
+}
+
+size_t frl_dtype_size(ferrule_dtype dtype) {
+    return sizes[dtype];
+}
+
+void frl_convert(ferrule_dtype to_dtype, void *to, ferrule_dtype from_dtype, const void *from,
+                 int64_t count) {
+    if (to_dtype == from_dtype) {
+        memcpy(to, from, (size_t)count * sizes[to_dtype]);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        frl_element_set(to_dtype, to, i, frl_element_get(from_dtype, from, i));
+}
+
+int64_t frl_find_non_finite(ferrule_dtype dtype, const void *values, int64_t count) {
+    if (!frl_dtype_is_real(dtype)) return -1;
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(frl_element_get(dtype, values, i))) return i;
+    return -1;
+}
