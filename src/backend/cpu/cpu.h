@@ -1,0 +1,10 @@
+// The CPU back end: float32 kernels, compiled once for each instruction set and chosen at run time.
+#ifndef FRL_BACKEND_CPU_CPU_H
+#define FRL_BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+
+// `isa` names an instruction set, or is "auto" for the best that this processor has.
+ferrule_status frl_cpu_backend(const frl_backend **out, const char *isa);
+
+#endif

@@ -1,0 +1,40 @@
+// The reference back end: the readable definition of each op, and the oracle for the others.
+// Every op is written once, as plain loops over doubles. Other types are widened on the way in and
+// rounded once on the way out.
+#ifndef FRL_BACKEND_REFERENCE_REFERENCE_H
+#define FRL_BACKEND_REFERENCE_REFERENCE_H
+
+#include "backend/backend.h"
+
+extern const frl_backend frl_reference_backend;
+
+// The outputs start at zero and share no memory with the operands.
+typedef struct {
+    const frl_call *call;
+    double *in[FRL_MAX_INPUTS], *out[FRL_MAX_OUTPUTS];
+} frl_operands;
+
+static inline const ferrule_shape *frl_input_shape(const frl_operands *operands, int index) {
+    return &operands->call->inputs[index]->shape;
+}
+
+static inline const ferrule_shape *frl_output_shape(const frl_operands *operands) {
+    return &operands->call->outputs[0]->shape;
+}
+
+typedef void frl_definition(const frl_operands *operands);
+
+frl_definition frl_reference_binary, frl_reference_affine, frl_reference_fill,
+    frl_reference_activate, frl_reference_activate_gradient, frl_reference_dropout;
+frl_definition frl_reference_softmax, frl_reference_softmax_gradient, frl_reference_cross_entropy,
+    frl_reference_cross_entropy_gradient;
+frl_definition frl_reference_matmul, frl_reference_convolution,
+    frl_reference_convolution_input_gradient, frl_reference_convolution_weight_gradient;
+frl_definition frl_reference_reduce, frl_reference_spread, frl_reference_maximum_gradient,
+    frl_reference_pool, frl_reference_pool_spread, frl_reference_max_pool_gradient;
+frl_definition frl_reference_moments, frl_reference_normalize, frl_reference_normalize_sums,
+    frl_reference_normalize_gradient;
+frl_definition frl_reference_concat, frl_reference_concat_part;
+frl_definition frl_reference_update, frl_reference_product_update, frl_reference_track;
+
+#endif

@@ -1,0 +1,60 @@
+#include "op/ops.h"
+
+static ferrule_status infer(frl_tensor *out, const frl_tensor *const *in, const void *attributes) {
+    const frl_convolution_attributes *convolution = attributes;
+    const ferrule_shape *x = &in[0]->shape, *weights = &in[1]->shape;
+    ferrule_status status = frl_window_output(&out->shape, &convolution->window, x);
+    if (status) return status;
+    int axes = convolution->window.axes;
+    bool fits = weights->rank == axes + 2 &&
+                weights->sizes[axes] * convolution->groups == frl_shape_channels(x) &&
+                frl_shape_channels(weights) % convolution->groups == 0;
+    for (int axis = 0; axis < axes; axis++)
+        fits = fits && weights->sizes[axis] == convolution->window.size[axis];
+    if (!fits)
+        return frl_fail(FERRULE_E_SHAPE, "the weights %s do not fit the input %s in %lld groups",
+                        frl_shape_text(weights).chars, frl_shape_text(x).chars,
+                        (long long)convolution->groups);
+    out->shape.sizes[axes + 1] = frl_shape_channels(weights);
+    return FERRULE_OK;
+}
+
+static void derive(frl_graph *graph, frl_derivation *derivation) {
+    const frl_node *node = &derivation->node;
+    frl_value x = node->inputs[0], weights = node->inputs[1], dy = derivation->output_gradients[0];
+    if (derivation->wanted[1])
+        derivation->gradients[1] = frl_apply(graph, &frl_op_convolution_weight_gradient,
+                                             FRL_OPERANDS(weights, x, dy), node->attributes);
+    if (derivation->wanted[0])
+        derivation->gradients[0] = frl_apply(graph, &frl_op_convolution_input_gradient,
+                                             FRL_OPERANDS(x, weights, dy), node->attributes);
+}
+
+const frl_op frl_op_convolution = {
+    .name = "convolution",
+    .outputs = 1,
+    .attributes_size = sizeof(frl_convolution_attributes),
+    .infer = infer,
+    .derive = derive,
+    .takes_tail = true,
+};
+
+const frl_op frl_op_convolution_input_gradient = {
+    .name = "convolution_input_gradient",
+    .outputs = 1,
+    .attributes_size = sizeof(frl_convolution_attributes),
+    .shape_only = FRL_OPERAND(0),
+    .takes_tail = true,
+};
+
+const frl_op frl_op_convolution_weight_gradient = {
+    .name = "convolution_weight_gradient",
+    .outputs = 1,
+    .attributes_size = sizeof(frl_convolution_attributes),
+    .shape_only = FRL_OPERAND(0),
+};
+
+frl_value frl_convolution(frl_graph *graph, const frl_convolution_attributes *attributes,
+                          frl_value x, frl_value weights) {
+    return frl_apply(graph, &frl_op_convolution, FRL_OPERANDS(x, weights), attributes);
+}

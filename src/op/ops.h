@@ -1,0 +1,219 @@
+// Every op: its operands, its attributes, and the function that emits it. An operand in <brackets>
+// gives only its shape. src/backend/reference/ defines what each one computes.
+#ifndef FRL_OP_OPS_H
+#define FRL_OP_OPS_H
+
+#include "op/graph.h"
+#include "op/window.h"
+
+// ---- Element by element
+
+typedef enum {
+    FRL_ADD,
+    FRL_SUBTRACT,
+    FRL_MULTIPLY,
+    FRL_SIGMOID_CROSS_ENTROPY, // Of logits a against probabilities b.
+} frl_binary_function;
+
+typedef struct {
+    frl_binary_function function;
+    unsigned rigid_axes; // Free when the node was added, so they may not broadcast later.
+} frl_binary_attributes;
+
+typedef struct {
+    double factor, shift;
+} frl_affine_attributes;
+
+extern const frl_op frl_op_binary; // (a, b), broadcast as in NumPy
+extern const frl_op frl_op_affine; // (x) -> factor * x + shift
+extern const frl_op frl_op_fill;   // (<like>) -> the attribute, a double, everywhere
+
+frl_value frl_binary(frl_graph *graph, frl_binary_function function, frl_value a, frl_value b);
+frl_value frl_add(frl_graph *graph, frl_value a, frl_value b);
+frl_value frl_affine(frl_graph *graph, frl_value x, double factor, double shift);
+frl_value frl_fill(frl_graph *graph, frl_value like, double value);
+
+typedef enum {
+    FRL_IDENTITY,
+    FRL_RELU,
+    FRL_LEAKY_RELU,
+    FRL_ELU,
+    FRL_SIGMOID,
+    FRL_TANH,
+    FRL_GELU, // From here on, the slope is worked out from the input rather than the output.
+    FRL_SILU,
+    FRL_SOFTPLUS,
+    FRL_SOFTMAX, // An op of its own, over the last axis.
+} frl_activation;
+
+#define FRL_LEAKY_SLOPE 0.2
+
+extern const frl_op frl_op_activate;          // (x); the attribute is an frl_activation
+extern const frl_op frl_op_activate_gradient; // (dy, y or x)
+
+frl_value frl_activate(frl_graph *graph, frl_activation activation, frl_value x);
+
+// ---- Softmax, over the last axis
+
+extern const frl_op frl_op_softmax;          // (x)
+extern const frl_op frl_op_softmax_gradient; // (dy, y)
+
+// Targets are int32 classes, where a negative one costs nothing, or a distribution for each row.
+extern const frl_op frl_op_cross_entropy;          // (logits, targets) -> a loss for each row
+extern const frl_op frl_op_cross_entropy_gradient; // (logits, targets, dloss)
+
+frl_value frl_cross_entropy(frl_graph *graph, frl_value logits, frl_value targets);
+
+// ---- Products
+
+// All axes of an operand but its last count as rows.
+typedef enum {
+    FRL_PRODUCT,              // [..., k] x [k, n] -> [..., n]
+    FRL_PRODUCT_TRANSPOSED_B, // [..., k] x [n, k] -> [..., n]
+    FRL_PRODUCT_TRANSPOSED_A, // [..., m] x [..., n] -> [m, n]
+} frl_product_form;
+
+extern const frl_op frl_op_matmul; // (a, b); the attribute is an frl_product_form
+
+frl_value frl_matmul(frl_graph *graph, frl_product_form form, frl_value a, frl_value b);
+
+typedef struct {
+    frl_window window;
+    int64_t groups;
+} frl_convolution_attributes;
+
+// Weights are [window..., input channels / groups, output channels].
+extern const frl_op frl_op_convolution;                 // (x, weights)
+extern const frl_op frl_op_convolution_input_gradient;  // (<x>, weights, dy)
+extern const frl_op frl_op_convolution_weight_gradient; // (<weights>, x, dy)
+
+frl_value frl_convolution(frl_graph *graph, const frl_convolution_attributes *attributes,
+                          frl_value x, frl_value weights);
+
+// ---- Reductions. A maximum passes its gradient to the first of equal values, and NaN wins.
+
+typedef enum { FRL_SUM, FRL_MEAN, FRL_MAXIMUM } frl_reduction;
+
+typedef struct {
+    frl_reduction reduction;
+    int first, end; // These axes are reduced and dropped.
+} frl_reduce_attributes;
+
+extern const frl_op frl_op_reduce;           // (x)
+extern const frl_op frl_op_spread;           // (<x>, dy): the gradient of a sum or a mean
+extern const frl_op frl_op_maximum_gradient; // (x, dy, y)
+
+frl_value frl_reduce(frl_graph *graph, frl_reduction reduction, frl_value x, int first, int end);
+
+// Sums away the axes along which `like` was broadcast.
+frl_value frl_sum_like(frl_graph *graph, frl_value x, frl_value like);
+
+// A tensor seen as [outer, middle, inner], where `middle` is axes [first, end).
+typedef struct {
+    int64_t outer, middle, inner;
+} frl_folded;
+
+frl_folded frl_fold(const ferrule_shape *shape, int first, int end);
+
+typedef struct {
+    frl_window window;
+    frl_reduction reduction;
+    bool counts_padding; // In a mean's divisor.
+} frl_pool_attributes;
+
+extern const frl_op frl_op_pool;              // (x)
+extern const frl_op frl_op_pool_spread;       // (<x>, dy): the gradient of a sum or a mean
+extern const frl_op frl_op_max_pool_gradient; // (x, dy, y)
+
+frl_value frl_pool_window(frl_graph *graph, const frl_pool_attributes *attributes, frl_value x);
+
+// ---- Normalisation of each channel. The statistics are an op of their own so that they can be
+// tracked, or merged between processes, before they are used.
+
+typedef struct {
+    double epsilon;
+    bool own_moments; // The mean and variance are those of x, so the gradient flows through them.
+} frl_normalize_attributes;
+
+extern const frl_op frl_op_moments;            // (x) -> mean, biased variance
+extern const frl_op frl_op_normalize;          // (x, mean, variance, gamma, beta)
+extern const frl_op frl_op_normalize_sums;     // (x, mean, variance, dy) -> dgamma, dbeta
+extern const frl_op frl_op_normalize_gradient; // (x, mean, variance, dy, gamma, dgamma, dbeta)
+
+// ---- Moving data
+
+enum { FRL_MOST_CONCATENATED = 12 };
+
+typedef struct {
+    int axis;
+    int part; // Which operand concat_part cuts out again.
+} frl_concat_attributes;
+
+// The attribute is a shape, in which 0 copies that axis of x and FERRULE_FREE takes what is left.
+extern const frl_op frl_op_reshape;     // (x), or (x, <like>)
+extern const frl_op frl_op_concat;      // (parts...)
+extern const frl_op frl_op_concat_part; // (whole, <parts...>)
+
+frl_value frl_reshape(frl_graph *graph, frl_value x, ferrule_shape shape);
+frl_value frl_reshape_like(frl_graph *graph, frl_value x, frl_value like);
+frl_value frl_concat(frl_graph *graph, const frl_value *parts, int count, int axis);
+
+// ---- Random draws
+
+// The clock is an int64 tensor, so that a plan need not change from step to step.
+enum { FRL_CLOCK_SEED, FRL_CLOCK_STEP, FRL_CLOCK_FIRST_EXAMPLE, FRL_CLOCK_SIZE };
+
+typedef struct {
+    double rate; // The chance of being dropped.
+    uint64_t stream;
+} frl_dropout_attributes;
+
+extern const frl_op frl_op_dropout; // (x, clock)
+
+// An element is dropped if frl_random_narrow(key, its position in its example) < threshold.
+uint64_t frl_dropout_key(const frl_dropout_attributes *attributes, const int64_t *clock,
+                         int64_t example);
+uint32_t frl_dropout_threshold(const frl_dropout_attributes *attributes);
+
+// ---- Changing stored values
+
+// The rates are a tensor, like the clock. With g = gradient + l2 * w, and u the rule's direction:
+//   w = KEEP * w - SIZE * u
+enum { FRL_RATE_SIZE, FRL_RATE_KEEP, FRL_RATE_GAIN, FRL_RATE_EPSILON, FRL_RATE_COUNT };
+
+typedef enum {
+    FRL_RULE_PLAIN,    // u = GAIN * g
+    FRL_RULE_MOMENTUM, // first = beta1 * first + GAIN * g;  u = first
+    FRL_RULE_NESTEROV, // the same;  u = beta1 * first + GAIN * g
+    FRL_RULE_ADAM,     // first, second = moving means of g, g * g;  u = first / (sqrt(second) +
+                       // EPSILON)
+} frl_rule;
+
+typedef struct {
+    frl_rule rule;
+    double beta1, beta2, l2;
+} frl_update_attributes;
+
+enum {
+    FRL_UPDATE_WEIGHTS,
+    FRL_UPDATE_FIRST,
+    FRL_UPDATE_SECOND,
+    FRL_UPDATE_RATES,
+    FRL_UPDATE_GRADIENT
+};
+
+extern const frl_op frl_op_update; // (weights, first, second, rates, gradient)
+
+// Made by fusion: the gradient is the product of a, transposed, and b, and is never stored.
+extern const frl_op frl_op_product_update; // (weights, first, second, rates, a, b)
+
+typedef struct {
+    double momentum; // The share of the old value.
+    bool unbiased;   // Scales the value by n / (n - 1), for the n rows of x.
+} frl_track_attributes;
+
+extern const frl_op frl_op_track; // (moving mean, value, <x>)
+
+double frl_track_correction(const frl_track_attributes *attributes, const ferrule_shape *x);
+
+#endif

@@ -1,0 +1,29 @@
+#include "op/ops.h"
+
+#define UPDATED                                                                                    \
+    (FRL_OPERAND(FRL_UPDATE_WEIGHTS) | FRL_OPERAND(FRL_UPDATE_FIRST) |                             \
+     FRL_OPERAND(FRL_UPDATE_SECOND))
+
+const frl_op frl_op_update = {
+    .name = "update",
+    .attributes_size = sizeof(frl_update_attributes),
+    .mutates = UPDATED,
+};
+
+const frl_op frl_op_product_update = {
+    .name = "product_update",
+    .attributes_size = sizeof(frl_update_attributes),
+    .mutates = UPDATED,
+};
+
+const frl_op frl_op_track = {
+    .name = "track",
+    .attributes_size = sizeof(frl_track_attributes),
+    .shape_only = FRL_OPERAND(2),
+    .mutates = FRL_OPERAND(0),
+};
+
+double frl_track_correction(const frl_track_attributes *attributes, const ferrule_shape *x) {
+    double rows = (double)frl_shape_rows(x);
+    return attributes->unbiased && rows > 1 ? rows / (rows - 1) : 1;
+}

@@ -1,0 +1,71 @@
+#include "op/window.h"
+
+static int64_t reach(const frl_window *window, int axis) {
+    return (window->size[axis] - 1) * window->dilation[axis] + 1;
+}
+
+// Below 1 if the window does not fit.
+static int64_t output_size(const frl_window *window, int axis, int64_t input) {
+    if (window->same) return frl_divide_up(input, window->stride[axis]);
+    int64_t room = input + window->before[axis] + window->after[axis] - reach(window, axis);
+    return room < 0 ? 0 : room / window->stride[axis] + 1;
+}
+
+ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
+                                 const ferrule_shape *input) {
+    static const char *const layouts[] = {"length", "height, width", "depth, height, width"};
+    if (input->rank != window->axes + 2)
+        return frl_fail(FERRULE_E_SHAPE,
+                        "needs an input of shape [batch, %s, channels], but got %s",
+                        layouts[window->axes - 1], frl_shape_text(input).chars);
+    *out = *input;
+    ferrule_shape span = {.rank = window->axes};
+    bool fits = true;
+    for (int axis = 0; axis < window->axes; axis++) {
+        span.sizes[axis] = reach(window, axis);
+        if (input->sizes[axis + 1] == FERRULE_FREE) continue;
+        out->sizes[axis + 1] = output_size(window, axis, input->sizes[axis + 1]);
+        fits &= out->sizes[axis + 1] >= 1;
+    }
+    if (!fits)
+        return frl_fail(
+            FERRULE_E_SHAPE,
+            "a window that spans %s does not fit in the input %s; shrink the window, or "
+            "use padding=same",
+            frl_shape_text(&span).chars, frl_shape_text(input).chars);
+    return frl_shape_check(&span, false);
+}
+
+frl_geometry frl_window_geometry(const frl_window *window, const ferrule_shape *input) {
+    frl_geometry geometry = {input->sizes[0], {1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1},
+                             {1, 1, 1},       {0, 0, 0}, 1,         1,         1};
+    for (int axis = 0; axis < window->axes; axis++) {
+        int to = FRL_MAX_AXES - window->axes + axis;
+        int64_t size = input->sizes[axis + 1], output = output_size(window, axis, size);
+        int64_t shortfall = (output - 1) * window->stride[axis] + reach(window, axis) - size;
+        geometry.input[to] = size;
+        geometry.output[to] = output;
+        geometry.size[to] = window->size[axis];
+        geometry.stride[to] = window->stride[axis];
+        geometry.dilation[to] = window->dilation[axis];
+        geometry.before[to] = window->same ? frl_max(shortfall, 0) / 2 : window->before[axis];
+        geometry.input_cells *= size;
+        geometry.output_cells *= output;
+        geometry.taps *= window->size[axis];
+    }
+    return geometry;
+}
+
+int64_t frl_geometry_source(const frl_geometry *geometry, int64_t output_cell, int64_t tap) {
+    int64_t cell = 0, step = 1;
+    for (int axis = FRL_MAX_AXES - 1; axis >= 0; axis--) {
+        int64_t at = output_cell % geometry->output[axis] * geometry->stride[axis] +
+                     tap % geometry->size[axis] * geometry->dilation[axis] - geometry->before[axis];
+        if (at < 0 || at >= geometry->input[axis]) return -1;
+        cell += at * step;
+        step *= geometry->input[axis];
+        output_cell /= geometry->output[axis];
+        tap /= geometry->size[axis];
+    }
+    return cell;
+}

@@ -1,0 +1,34 @@
+// The arithmetic of sliding windows, shared by convolution and pooling in one to three axes.
+#ifndef FRL_OP_WINDOW_H
+#define FRL_OP_WINDOW_H
+
+#include "tensor/shape.h"
+
+#define FRL_MAX_AXES 3
+
+typedef struct {
+    int axes;
+    bool same; // Pads for ceil(input / stride) outputs, any odd cell at the end.
+    int64_t size[FRL_MAX_AXES], stride[FRL_MAX_AXES], dilation[FRL_MAX_AXES];
+    int64_t before[FRL_MAX_AXES], after[FRL_MAX_AXES];
+} frl_window;
+
+// The shape of [batch, axes..., channels] after the window, with the channels unchanged.
+ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
+                                 const ferrule_shape *input);
+
+// A window over an input of known size. Leading axes of size 1 bring it to three, so that kernels
+// are written once.
+typedef struct {
+    int64_t batch;
+    int64_t input[FRL_MAX_AXES], output[FRL_MAX_AXES];
+    int64_t size[FRL_MAX_AXES], stride[FRL_MAX_AXES], dilation[FRL_MAX_AXES], before[FRL_MAX_AXES];
+    int64_t input_cells, output_cells, taps; // The products of input, output and size.
+} frl_geometry;
+
+frl_geometry frl_window_geometry(const frl_window *window, const ferrule_shape *input);
+
+// The input cell under one tap of one output cell, or -1 in the padding. All count row-major.
+int64_t frl_geometry_source(const frl_geometry *geometry, int64_t output_cell, int64_t tap);
+
+#endif

@@ -1,0 +1,60 @@
+// A plan: a graph turned into a list of kernel calls over one arena.
+//
+// Order, kernels and lifetimes are settled once, with batch and time still free. To run: set the
+// shapes of the fed values, bind, write their data, and run.
+#ifndef FRL_PLAN_PLAN_H
+#define FRL_PLAN_PLAN_H
+
+#include "backend/backend.h"
+#include "plan/arena.h"
+
+typedef struct {
+    const frl_node *node;
+    const frl_backend *backend;
+    frl_call call;
+} frl_step;
+
+typedef struct {
+    frl_graph *graph;
+    const frl_backend *preferred;
+    frl_step *steps;
+    int64_t step_count;
+    int64_t commit_step; // No step before this one changes a stored value.
+
+    frl_value *homes;  // For each value, the one whose memory it shares; most are their own.
+    frl_block *blocks; // One for each value, then one for each step's scratch.
+    int64_t *work;
+    bool measured, laid_out;
+    int64_t needed_bytes, arena_bytes;
+    void *regions[FRL_MAX_REGIONS]; // Where the tensors point now.
+    int32_t failed_layer;           // The tag of the node whose shapes were last refused.
+} frl_plan;
+
+// The graph is pruned or fused already, must outlive the plan, and may no longer grow. If `guard`
+// is given, it is computed before any stored value changes, so a caller can look at it and back
+// out. Free the plan even if this fails.
+ferrule_status frl_plan_init(frl_plan *plan, frl_graph *graph, frl_value guard);
+void frl_plan_free(frl_plan *plan);
+
+// Gives a fed value its actual shape.
+void frl_plan_set_shape(frl_plan *plan, frl_value fed, const ferrule_shape *shape);
+
+// Works out every shape, and `needed_bytes` for the largest sizes so far. Allocates nothing.
+ferrule_status frl_plan_measure(frl_plan *plan);
+
+// Measures, and grows the arena if need be, which loses what was fed. `regions[FRL_ARENA]` is not
+// read. Does next to nothing when nothing has changed.
+ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS]);
+
+// A fed or kept value of a bound plan.
+static inline const frl_tensor *frl_plan_tensor(const frl_plan *plan, frl_value value) {
+    return &plan->graph->values[value].tensor;
+}
+
+// Runs steps [first, end). Fed values stay as they are.
+void frl_plan_run(frl_plan *plan, int64_t first, int64_t end);
+
+// Runs up to the commit step, and returns the first node to give NaN or infinity, or NULL.
+const frl_node *frl_plan_find_fault(frl_plan *plan);
+
+#endif
