@@ -1,0 +1,70 @@
+#include "data/cell.h"
+
+#include "base/number.h"
+#include "base/unicode.h"
+
+#include <math.h>
+#include <string.h>
+
+static void trim(const char **text, size_t *length) {
+    while (*length && frl_ascii_is_space(**text)) ++*text, --*length;
+    while (*length && frl_ascii_is_space((*text)[*length - 1])) --*length;
+}
+
+static bool equal_in_any_case(const char *a, size_t a_length, const char *b, size_t b_length) {
+    if (a_length != b_length) return false;
+    for (size_t i = 0; i < a_length; i++)
+        if (frl_ascii_lower(a[i]) != frl_ascii_lower(b[i])) return false;
+    return true;
+}
+
+static bool is_one_of(const frl_cell *cell, const char *const *words) {
+    for (; *words; words++)
+        if (equal_in_any_case(cell->text, cell->length, *words, strlen(*words))) return true;
+    return false;
+}
+
+static bool parse_number(frl_cell *cell) {
+    char copy[64];
+    const char *text = cell->text;
+    if (text[cell->length] && cell->length < sizeof copy) {
+        memcpy(copy, text, cell->length);
+        copy[cell->length] = '\0';
+        text = copy;
+    }
+    return frl_parse_real(&cell->number, text) && isfinite(cell->number);
+}
+
+frl_cell frl_cell_parse(const char *text) {
+    static const char *const missing[] = {"",    "?",    "na",   "n/a", "#n/a",
+                                          "nan", "null", "<na>", NULL};
+    static const char *const marks[] = {"none", "nil",          "missing",      "n.a.",
+                                        "\\n",  "\xE2\x80\x93", "\xE2\x80\x94", NULL};
+    frl_cell cell = {.kind = FRL_CELL_TEXT, .text = text ? text : ""};
+    cell.length = strlen(cell.text);
+    trim(&cell.text, &cell.length);
+    if (parse_number(&cell)) {
+        cell.kind = FRL_CELL_NUMBER;
+    } else if (is_one_of(&cell, missing)) {
+        cell.kind = FRL_CELL_MISSING;
+    } else if (strspn(cell.text, "-.*_") >= cell.length || is_one_of(&cell, marks)) {
+        cell.kind = FRL_CELL_MARK;
+    }
+    return cell;
+}
+
+int frl_cell_compare(const frl_cell *a, const frl_cell *b) {
+    bool a_number = a->kind == FRL_CELL_NUMBER, b_number = b->kind == FRL_CELL_NUMBER;
+    if (a_number && b_number) return (a->number > b->number) - (a->number < b->number);
+    if (a_number || b_number) return a_number ? -1 : 1;
+    int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
+    return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+bool frl_loosely_equal(const char *a, size_t a_length, const char *b, size_t b_length) {
+    trim(&a, &a_length);
+    trim(&b, &b_length);
+    a_length -= a_length > 1 && a[a_length - 1] == '.';
+    b_length -= b_length > 1 && b[b_length - 1] == '.';
+    return equal_in_any_case(a, a_length, b, b_length);
+}

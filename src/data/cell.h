@@ -1,0 +1,33 @@
+// What one cell of a table says.
+#ifndef FRL_DATA_CELL_H
+#define FRL_DATA_CELL_H
+
+#include "base/common.h"
+
+typedef enum {
+    FRL_CELL_MISSING,
+    FRL_CELL_NUMBER, // Finite, with a decimal point if any. Readers rewrite other spellings.
+    FRL_CELL_MARK,   // Such as "-" or "none": missing among numbers, but a category among text.
+    FRL_CELL_TEXT,
+} frl_cell_kind;
+
+typedef struct {
+    frl_cell_kind kind;
+    const char *text; // Not terminated, and free of surrounding spaces.
+    size_t length;
+    double number;
+} frl_cell;
+
+// The cell points into `text`, which may be NULL.
+frl_cell frl_cell_parse(const char *text);
+
+// Orders numbers by value, then all other cells by their bytes.
+int frl_cell_compare(const frl_cell *a, const frl_cell *b);
+
+// Equal but for letter case, surrounding spaces and a full stop at the end.
+bool frl_loosely_equal(const char *a, size_t a_length, const char *b, size_t b_length);
+
+// For printf's "%.*s", cut to a length that suits a message.
+#define FRL_CELL_ARGUMENTS(cell) (int)frl_min(60, (int64_t)(cell).length), (cell).text
+
+#endif

@@ -1,0 +1,234 @@
+#include "data/data.h"
+
+#include "base/number.h"
+#include "base/random.h"
+
+#include <math.h>
+#include <string.h>
+
+ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, const char *origin,
+                            const frl_header *header, const frl_table_options *options) {
+    ferrule_data *data = frl_allocate(context, 1, sizeof *data);
+    if (!data) return FERRULE_E_MEMORY;
+    data->context = context;
+    frl_source *source = data->source = frl_allocate(context, 1, sizeof *source);
+    if (source) atomic_init(&source->references, 1);
+    if (source && origin) source->origin = frl_copy_string(context, origin);
+    ferrule_status status = !source || (origin && !source->origin) ? FERRULE_E_MEMORY : FERRULE_OK;
+    if (!status && header) {
+        source->is_table = true;
+        status = frl_table_init(&source->table, context, header, options);
+        if (status == FERRULE_E_DATA) status = frl_fail_in_data(status, data);
+    }
+    if (status) {
+        ferrule_data_free(data);
+        return status;
+    }
+    *out = data;
+    return FERRULE_OK;
+}
+
+void ferrule_data_free(ferrule_data *data) {
+    if (!data) return;
+    frl_source *source = data->source;
+    if (source && atomic_fetch_sub(&source->references, 1) == 1) {
+        for (int64_t i = 0; i < source->array_count; i++)
+            if (source->arrays[i].owned) frl_release(data->context, source->arrays[i].tensor.data);
+        if (source->is_table) frl_table_free(&source->table);
+        frl_release(data->context, source->arrays);
+        frl_release(data->context, source->origin);
+        frl_release(data->context, source);
+    }
+    frl_release(data->context, data->rows);
+    frl_release(data->context, data);
+}
+
+ferrule_status ferrule_data_new(ferrule_data **out, ferrule_context *context) {
+    if (!out) return frl_fail_null();
+    *out = NULL;
+    return frl_data_new(out, context, NULL, NULL, NULL);
+}
+
+ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *context,
+                                      const char *const *names, size_t count, const char *options,
+                                      ...) {
+    if (!out) return frl_fail_null();
+    *out = NULL;
+    if (count < 1 || count > FRL_LARGEST_SIZE)
+        return frl_fail(FERRULE_E_USAGE, "a table cannot have %zu columns", count);
+    frl_table_options chosen;
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = frl_settings_vread(context, &(frl_settings){frl_table_fields, &chosen},
+                                               1, options, arguments);
+    va_end(arguments);
+    return status ? status
+                  : frl_data_new(out, context, NULL, &(frl_header){names, (int64_t)count}, &chosen);
+}
+
+int64_t ferrule_data_count(const ferrule_data *data) {
+    if (!data) return 0;
+    const frl_source *source = data->source;
+    if (data->rows) return data->count;
+    if (source->is_table) return source->table.rows;
+    return source->array_count ? source->arrays[0].tensor.shape.sizes[0] : 0;
+}
+
+static ferrule_status check_can_grow(const ferrule_data *data, bool as_table) {
+    if (data->source->is_table != as_table)
+        return frl_fail(FERRULE_E_USAGE, "a data set holds arrays or records, not both");
+    if (data->rows || atomic_load(&data->source->references) > 1)
+        return frl_fail(FERRULE_E_USAGE, "a data set cannot grow once it is split");
+    return FERRULE_OK;
+}
+
+ferrule_status ferrule_data_add_record(ferrule_data *data, const char *const *cells) {
+    if (!data || !cells) return frl_fail_null();
+    frl_table *table = &data->source->table;
+    ferrule_status status = check_can_grow(data, true);
+    return status ? status : frl_table_append(table, cells, table->rows + 1);
+}
+
+const frl_array *frl_data_array(const ferrule_data *data, const char *name) {
+    for (int64_t i = 0; i < data->source->array_count; i++)
+        if (strcmp(data->source->arrays[i].name, name) == 0) return &data->source->arrays[i];
+    return NULL;
+}
+
+static ferrule_status check_array(const ferrule_data *data, const frl_array *array) {
+    const ferrule_shape *shape = &array->tensor.shape;
+    ferrule_status status = check_can_grow(data, false);
+    if (!status) status = frl_shape_check(shape, false);
+    if (status) return status;
+    if (!frl_dtype_is_valid(array->tensor.dtype))
+        return frl_fail(FERRULE_E_USAGE, "%d is not an element type", (int)array->tensor.dtype);
+    if (shape->rank == 0)
+        return frl_fail(FERRULE_E_SHAPE, "it needs a first axis that counts examples");
+    if (frl_data_array(data, array->name)) return frl_fail(FERRULE_E_USAGE, "that name is taken");
+    if (data->source->array_count && shape->sizes[0] != ferrule_data_count(data))
+        return frl_fail(FERRULE_E_SHAPE,
+                        "it has %lld examples, but '%s' has %lld; give each the same number",
+                        (long long)shape->sizes[0], data->source->arrays[0].name,
+                        (long long)ferrule_data_count(data));
+    return FERRULE_OK;
+}
+
+ferrule_status frl_data_add(ferrule_data *data, const frl_array *array) {
+    frl_source *source = data->source;
+    ferrule_status status = check_array(data, array);
+    if (!status)
+        status = frl_reserve(data->context, &source->arrays, &source->array_capacity,
+                             source->array_count + 1, sizeof *array);
+    if (status) {
+        if (array->owned) frl_release(data->context, array->tensor.data);
+        return frl_fail_in_data(frl_fail_in(status, "array '%s'", array->name), data);
+    }
+    source->arrays[source->array_count++] = *array;
+    return FERRULE_OK;
+}
+
+static ferrule_status add_named(ferrule_data *data, const char *name, frl_array array) {
+    if (frl_format(array.name, sizeof array.name, "%s", name) < sizeof array.name)
+        return frl_data_add(data, &array);
+    return frl_fail(FERRULE_E_USAGE, "an array's name must be under %d bytes", FRL_NAME_SIZE);
+}
+
+ferrule_status ferrule_data_add_array(ferrule_data *data, const char *name, ferrule_dtype dtype,
+                                      ferrule_shape shape, const void *values) {
+    if (!data || !name || !values) return frl_fail_null();
+    return add_named(data, name, (frl_array){.tensor = {dtype, shape, (void *)values}});
+}
+
+ferrule_status ferrule_data_add_callback(ferrule_data *data, const char *name, ferrule_dtype dtype,
+                                         ferrule_shape shape, ferrule_example_function *read,
+                                         void *user) {
+    if (!data || !name || !read) return frl_fail_null();
+    return add_named(data, name,
+                     (frl_array){.tensor = {dtype, shape, NULL}, .read = read, .user = user});
+}
+
+// The examples of `data` whose mark is `wanted`.
+static ferrule_data *subset(const ferrule_data *data, const bool *marks, bool wanted,
+                            int64_t count) {
+    ferrule_data *part = frl_allocate(data->context, 1, sizeof *part);
+    int64_t *rows = frl_allocate_raw(data->context, count, sizeof *rows);
+    if (!part || !rows) {
+        frl_release(data->context, part);
+        frl_release(data->context, rows);
+        return NULL;
+    }
+    atomic_fetch_add(&data->source->references, 1);
+    *part = (ferrule_data){data->context, data->source, rows, 0};
+    for (int64_t i = 0; part->count < count; i++)
+        if (marks[i] == wanted) rows[part->count++] = frl_data_row(data, i);
+    return part;
+}
+
+// Both parts keep the order that they had.
+static ferrule_status split(ferrule_data **kept, ferrule_data **held_out, const ferrule_data *data,
+                            int64_t count, uint64_t key) {
+    int64_t total = ferrule_data_count(data), left = count;
+    bool *marks = frl_allocate_raw(data->context, total, sizeof *marks);
+    if (!marks) return FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < total; i++) {
+        marks[i] = frl_random_bits(key, (uint64_t)i) % (uint64_t)(total - i) < (uint64_t)left;
+        left -= marks[i];
+    }
+    *kept = subset(data, marks, false, total - count);
+    *held_out = *kept ? subset(data, marks, true, count) : NULL;
+    frl_release(data->context, marks);
+    if (*held_out) return FERRULE_OK;
+    ferrule_data_free(*kept);
+    *kept = NULL;
+    return FERRULE_E_MEMORY;
+}
+
+ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
+                                  const ferrule_data *data, double fraction, int64_t seed) {
+    if (kept) *kept = NULL;
+    if (held_out) *held_out = NULL;
+    if (!kept || !held_out || !data) return frl_fail_null();
+    int64_t total = ferrule_data_count(data);
+    if (!(fraction > 0 && fraction < 1))
+        return frl_fail(FERRULE_E_USAGE,
+                        "the fraction to hold out must be between 0 and 1, but is %g", fraction);
+    if (total < 2)
+        return frl_fail_in_data(
+            frl_fail(FERRULE_E_DATA, "there are too few examples to hold any out"), data);
+    int64_t count = frl_clamp(llround(fraction * (double)total), 1, total - 1);
+    return split(kept, held_out, data, count, frl_random_key(seed, "holdout"));
+}
+
+void *frl_array_staging(const ferrule_context *context, const frl_array *array) {
+    return frl_allocate(context, array->read ? frl_array_example_size(array) : 0,
+                        frl_dtype_size(array->tensor.dtype));
+}
+
+ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
+                                 void *staging) {
+    *out = array->read ? staging
+                       : frl_element(array->tensor.dtype, array->tensor.data,
+                                     row * frl_array_example_size(array));
+    if (!array->read || array->read(array->user, row, staging)) return FERRULE_OK;
+    return frl_fail(FERRULE_E_DATA, "the callback failed");
+}
+
+ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data) {
+    return data->source->origin ? frl_fail_in(status, "%s", data->source->origin) : status;
+}
+
+ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t row,
+                                int64_t column) {
+    const frl_table *table = &data->source->table;
+    char name[FRL_NAME_SIZE] = "";
+    if (table->header.names) frl_format(name, sizeof name, " ('%.100s')", table->names[column]);
+    frl_error_prefix("%s %lld, column %lld%s", data->source->origin ? "line" : "row",
+                     (long long)table->lines[row], (long long)column + 1, name);
+    return frl_fail_in_data(status, data);
+}
+
+ferrule_status frl_fail_in_example(ferrule_status status, const ferrule_data *data,
+                                   const frl_array *array, int64_t row) {
+    return frl_fail_in_data(
+        frl_fail_in(status, "array '%s', index %lld", array->name, (long long)row), data);
+}

@@ -1,0 +1,68 @@
+// Data sets: a shared source of arrays or of one table, and a choice of its examples.
+#ifndef FRL_DATA_DATA_H
+#define FRL_DATA_DATA_H
+
+#include "data/table.h"
+#include "tensor/tensor.h"
+
+#include <ferrule/data.h>
+
+#include <stdatomic.h>
+
+typedef struct {
+    char name[FRL_NAME_SIZE];
+    frl_tensor tensor;              // Its first axis counts examples. With a callback, no data.
+    ferrule_example_function *read; // NULL for values in memory.
+    void *user;
+    bool owned; // The data came from frl_allocate, and goes with the source.
+} frl_array;
+
+typedef struct {
+    atomic_int references;
+    char *origin; // The file, for messages; NULL for data that the caller supplied.
+    bool is_table;
+    frl_table table;
+    frl_array *arrays;
+    int64_t array_count, array_capacity;
+} frl_source;
+
+struct ferrule_data {
+    const ferrule_context *context;
+    frl_source *source;
+    int64_t *rows; // The source's examples that belong to this set; NULL for all.
+    int64_t count; // Of `rows`.
+};
+
+// Makes an empty set of arrays or, given a header, an empty table. `origin` may be NULL.
+ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, const char *origin,
+                            const frl_header *header, const frl_table_options *options);
+
+// Takes over an owned array's data, even on failure.
+ferrule_status frl_data_add(ferrule_data *data, const frl_array *array);
+
+// NULL if there is none by that name.
+const frl_array *frl_data_array(const ferrule_data *data, const char *name);
+
+static inline int64_t frl_data_row(const ferrule_data *data, int64_t index) {
+    return data->rows ? data->rows[index] : index;
+}
+
+// Where an example's values are: in the array, or in `staging` once a callback has put them there.
+ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
+                                 void *staging);
+
+static inline int64_t frl_array_example_size(const frl_array *array) {
+    return frl_shape_product(&array->tensor.shape, 1, array->tensor.shape.rank);
+}
+
+// Room for one example, for frl_array_example.
+void *frl_array_staging(const ferrule_context *context, const frl_array *array);
+
+// These put the place before the message of a failure, and return `status`.
+ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data);
+ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t row,
+                                int64_t column);
+ferrule_status frl_fail_in_example(ferrule_status status, const ferrule_data *data,
+                                   const frl_array *array, int64_t row);
+
+#endif

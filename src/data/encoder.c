@@ -1,0 +1,192 @@
+#include "data/encoder.h"
+
+#include "base/suggest.h"
+
+#include <math.h>
+#include <string.h>
+
+void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context) {
+    for (int64_t i = 0; i < encoder->count; i++) {
+        frl_column *column = &encoder->columns[i];
+        for (int64_t j = 0; j < column->category_count; j++)
+            frl_release(context, (void *)column->categories[j].text);
+        frl_release(context, column->categories);
+        frl_release(context, column->name);
+    }
+    frl_release(context, encoder->columns);
+    *encoder = (frl_encoder){0};
+}
+
+int64_t frl_encoder_width(const frl_encoder *encoder) {
+    int64_t width = 0;
+    for (int64_t i = 0; i < encoder->count; i++)
+        width += encoder->columns[i].categorical ? encoder->columns[i].category_count : 1;
+    return width;
+}
+
+ferrule_status frl_column_add_category(frl_column *column, const ferrule_context *context,
+                                       const frl_cell *category) {
+    char *text = frl_allocate(context, (int64_t)category->length + 1, 1);
+    if (!text) return FERRULE_E_MEMORY;
+    column->categories[column->category_count] = *category;
+    column->categories[column->category_count++].text =
+        memcpy(text, category->text, category->length);
+    return FERRULE_OK;
+}
+
+int64_t frl_column_category(const frl_column *column, const frl_cell *cell) {
+    if (cell->kind == FRL_CELL_MISSING) return -1;
+    for (int64_t low = 0, high = column->category_count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        int order = frl_cell_compare(cell, &column->categories[middle]);
+        if (order == 0) return middle;
+        *(order < 0 ? &high : &low) = middle + (order > 0);
+    }
+    int64_t found = -1;
+    for (int64_t i = 0; i < column->category_count; i++) {
+        const frl_cell *category = &column->categories[i];
+        if (!frl_loosely_equal(cell->text, cell->length, category->text, category->length))
+            continue;
+        if (found >= 0) return -1;
+        found = i;
+    }
+    return found;
+}
+
+ferrule_status frl_column_check(const frl_column *column, const frl_cell *cell) {
+    if (column->categorical || cell->kind != FRL_CELL_TEXT) return FERRULE_OK;
+    return frl_fail(FERRULE_E_DATA,
+                    "'%.*s' is not a number, but this is a column of numbers; correct the cell or "
+                    "leave it blank",
+                    FRL_CELL_ARGUMENTS(*cell));
+}
+
+int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const frl_tensor *to,
+                          int64_t index) {
+    if (!column->categorical) {
+        frl_set(to, index,
+                cell->kind == FRL_CELL_NUMBER ? (cell->number - column->mean) / column->deviation
+                                              : 0);
+        return index + 1;
+    }
+    memset(frl_element(to->dtype, to->data, index), 0,
+           (size_t)column->category_count * frl_dtype_size(to->dtype));
+    int64_t category = frl_column_category(column, cell);
+    if (category >= 0) frl_set(to, index + category, 1);
+    return index + column->category_count;
+}
+
+static ferrule_status locate_by_name(int64_t *positions, const frl_encoder *encoder,
+                                     const frl_header *header) {
+    for (int64_t i = 0; i < encoder->count; i++) {
+        const char *name = encoder->columns[i].name;
+        positions[i] = frl_header_find(header, name);
+        if (positions[i] >= 0) continue;
+        frl_suggestion present = {.given = ""};
+        for (int64_t j = 0; j < header->width; j++)
+            if (header->names[j]) frl_suggestion_offer(&present, header->names[j]);
+        return frl_fail(FERRULE_E_DATA,
+                        "the model needs a column named '%s', but there are only: %s%s", name,
+                        present.list, present.cut ? ", ..." : "");
+    }
+    return FERRULE_OK;
+}
+
+ferrule_status frl_encoder_locate(int64_t *positions, const frl_encoder *encoder,
+                                  const frl_header *header) {
+    if (encoder->named && header->names) return locate_by_name(positions, encoder, header);
+    bool lacks_target = header->width == encoder->table_width - 1;
+    if (!lacks_target && header->width != encoder->table_width)
+        return frl_fail(
+            FERRULE_E_DATA,
+            "there are %lld columns, which with no names must be the %lld that the model "
+            "was trained on, or those less the target",
+            (long long)header->width, (long long)encoder->table_width);
+    for (int64_t i = 0; i < encoder->count; i++) {
+        int64_t position = encoder->columns[i].position;
+        if (lacks_target && position == encoder->target_position)
+            return frl_fail(FERRULE_E_DATA,
+                            "there are %lld columns, but with the target there must be %lld",
+                            (long long)header->width, (long long)encoder->table_width);
+        positions[i] = position - (lacks_target && position > encoder->target_position);
+    }
+    return FERRULE_OK;
+}
+
+static ferrule_shape squeezed(const ferrule_shape *shape) {
+    ferrule_shape out = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->sizes[axis] != 1) out.sizes[out.rank++] = shape->sizes[axis];
+    return out;
+}
+
+ferrule_status frl_port_accept(ferrule_shape *out, const frl_port *port,
+                               const ferrule_shape *given) {
+    for (int64_t i = 0; i < port->encoder.count && port->kind == FRL_PORT_INPUT; i++)
+        if (port->encoder.columns[i].categorical)
+            return frl_fail(
+                FERRULE_E_DATA,
+                "the model was trained on a table whose column '%s' holds categories; give "
+                "it a table or a record, not an array",
+                port->encoder.columns[i].name);
+    const ferrule_shape *needed = &port->shape;
+    *out = *given;
+    if (given->rank == needed->rank - 1 && frl_shape_channels(needed) == 1)
+        out->sizes[out->rank++] = 1;
+    if (frl_shapes_agree(out, needed)) return FERRULE_OK;
+    ferrule_shape have = squeezed(given), want = squeezed(needed);
+    *out = *needed;
+    if (frl_shape_count(&have) == frl_shape_count(&want) &&
+        (have.rank == 1 || want.rank == 1 || frl_shape_equal(&have, &want)))
+        return FERRULE_OK;
+    return frl_fail(FERRULE_E_SHAPE, "%s '%s' needs examples of shape %s, but they have shape %s",
+                    port->kind == FRL_PORT_INPUT ? "input" : "layer", port->name,
+                    frl_shape_text(needed).chars, frl_shape_text(given).chars);
+}
+
+static bool standardizes(const frl_port *port) {
+    return port->encoder.count && !port->encoder.columns[0].categorical;
+}
+
+void frl_port_encode(const frl_port *port, const frl_tensor *to, int64_t index, ferrule_dtype dtype,
+                     const void *values, int64_t count) {
+    const frl_encoder *encoder = &port->encoder;
+    bool pixels = port->kind == FRL_PORT_INPUT && dtype == FERRULE_UINT8 && !encoder->table_width;
+    if (pixels && !standardizes(port) && to->dtype == FERRULE_FLOAT32) {
+        float *restrict out = (float *)to->data + index;
+        for (int64_t i = 0; i < count; i++) out[i] = (float)((const uint8_t *)values)[i] / 255;
+    } else if (!pixels && !standardizes(port)) {
+        frl_convert(to->dtype, frl_element(to->dtype, to->data, index), dtype, values, count);
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            double value = frl_element_get(dtype, values, i) / (pixels ? 255 : 1);
+            if (standardizes(port)) {
+                const frl_column *column = &encoder->columns[i % encoder->count];
+                bool missing = isnan(value) && encoder->table_width && port->kind == FRL_PORT_INPUT;
+                value = missing ? 0 : (value - column->mean) / column->deviation;
+            }
+            frl_set(to, index + i, value);
+        }
+    }
+}
+
+double frl_port_decode(const frl_port *port, const frl_tensor *output, int64_t index) {
+    if (!standardizes(port)) return frl_get(output, index);
+    const frl_column *column = &port->encoder.columns[index % port->encoder.count];
+    return frl_get(output, index) * column->deviation + column->mean;
+}
+
+int64_t frl_port_decide(const frl_port *port, const frl_tensor *output, int64_t row) {
+    if (port->kind == FRL_PORT_BINARY) return frl_get(output, row) > (port->gives_logits ? 0 : 0.5);
+    int64_t classes = frl_shape_channels(&output->shape), first = row * classes, best = 0;
+    for (int64_t i = 1; i < classes; i++)
+        if (frl_get(output, first + i) > frl_get(output, first + best)) best = i;
+    return best;
+}
+
+const char *frl_port_class_name(const frl_port *port, int64_t index) {
+    const frl_column *column = port->encoder.columns;
+    return port->encoder.count && index >= 0 && index < column->category_count
+               ? column->categories[index].text
+               : NULL;
+}

@@ -1,0 +1,96 @@
+// Ports, where data meets a network, and the fitted encoders that translate there.
+#ifndef FRL_DATA_ENCODER_H
+#define FRL_DATA_ENCODER_H
+
+#include "data/data.h"
+
+// A column of a table, or a channel of a standardised array.
+typedef struct {
+    char *name;       // NULL for a channel.
+    int64_t position; // In the training table.
+
+    // A number becomes (number - mean) / deviation, or 0 if it is missing.
+    double mean, deviation;
+
+    // A category becomes one-hot, or all zeros if it is missing or not known.
+    bool categorical;
+    bool drops_rare;      // Some categories seen in training were left out.
+    frl_cell *categories; // In the order of frl_cell_compare. Each owns its terminated text.
+    int64_t category_count;
+} frl_column;
+
+// With no columns, values pass as they are.
+typedef struct {
+    frl_column *columns;
+    int64_t count;
+    int64_t table_width;     // 0 unless it was fitted to a table.
+    int64_t target_position; // In that table.
+    bool named;              // That table had a header.
+} frl_encoder;
+
+typedef enum {
+    FRL_PORT_INPUT,
+    FRL_PORT_FEATURES, // An output with no loss, and so no target.
+    FRL_PORT_VALUES,
+    FRL_PORT_CLASSES, // One of the last axis's classes.
+    FRL_PORT_BINARY,  // Yes or no for each value.
+} frl_port_kind;
+
+typedef struct {
+    char name[FRL_NAME_SIZE];
+    frl_port_kind kind;
+    ferrule_shape shape;               // Of one example, on the network's side.
+    bool gives_logits, is_provisional; // As in frl_objective.
+    frl_encoder encoder;
+} frl_port;
+
+void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context);
+
+// The number of values that a row of a table becomes.
+int64_t frl_encoder_width(const frl_encoder *encoder);
+
+// Appends a copy of `category`, for which there must be room.
+ferrule_status frl_column_add_category(frl_column *column, const ferrule_context *context,
+                                       const frl_cell *category);
+
+// The index of a cell's category, by an exact match or else the one loose match; or -1.
+int64_t frl_column_category(const frl_column *column, const frl_cell *cell);
+
+// Refuses text in a column of numbers.
+ferrule_status frl_column_check(const frl_column *column, const frl_cell *cell);
+
+// Writes a checked cell at `index` in `to`, and returns the index that follows it.
+int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const frl_tensor *to,
+                          int64_t index);
+
+// Finds where each of the encoder's columns is among those of a table or record: by name if both
+// have names, and otherwise by position, with or without the target.
+ferrule_status frl_encoder_locate(int64_t *positions, const frl_encoder *encoder,
+                                  const frl_header *header);
+
+// Checks that examples of shape `given` can feed a port, and gives the shape that the network sees.
+// Axes of size 1 may differ, and either side may be flat.
+ferrule_status frl_port_accept(ferrule_shape *out, const frl_port *port,
+                               const ferrule_shape *given);
+
+// Writes `count` values of whole examples at `index` in `to`, in the network's units.
+void frl_port_encode(const frl_port *port, const frl_tensor *to, int64_t index, ferrule_dtype dtype,
+                     const void *values, int64_t count);
+
+// Element `index` of an output, in the data's units.
+double frl_port_decode(const frl_port *port, const frl_tensor *output, int64_t index);
+
+// The class that row `row` of a classes output favours; or for a binary one, whether element `row`
+// says yes.
+int64_t frl_port_decide(const frl_port *port, const frl_tensor *output, int64_t row);
+
+// Whether an output is one class for each example.
+static inline bool frl_port_gives_one_class(const frl_port *port) {
+    return port->shape.rank == 1 && (port->kind == FRL_PORT_CLASSES ||
+                                     (port->kind == FRL_PORT_BINARY && port->shape.sizes[0] == 1));
+}
+
+// NULL unless the port was fitted to a table's classes.
+const char *frl_port_class_name(const frl_port *port, int64_t index);
+
+#endif

@@ -1,0 +1,99 @@
+#include "data/encoder_json.h"
+
+static json_t *column_to_json(const frl_column *column) {
+    json_t *object = column->name ? json_pack("{ss sI}", "name", column->name, "position",
+                                              (json_int_t)column->position)
+                                  : json_object();
+    if (!column->categorical) {
+        frl_json_set(&object, "mean", json_real(column->mean));
+        frl_json_set(&object, "deviation", json_real(column->deviation));
+        return object;
+    }
+    json_t *categories = json_array();
+    for (int64_t i = 0; i < column->category_count; i++)
+        frl_json_append(&categories, json_string(column->categories[i].text));
+    frl_json_set(&object, "categories", categories);
+    frl_json_set(&object, "drops_rare", json_boolean(column->drops_rare));
+    return object;
+}
+
+json_t *frl_encoder_to_json(const frl_encoder *encoder) {
+    json_t *columns = json_array();
+    for (int64_t i = 0; i < encoder->count; i++)
+        frl_json_append(&columns, column_to_json(&encoder->columns[i]));
+    return json_pack("{sI sI sb so}", "table_width", (json_int_t)encoder->table_width,
+                     "target_position", (json_int_t)encoder->target_position, "named",
+                     encoder->named, "columns", columns);
+}
+
+static ferrule_status refuse(void) {
+    return frl_fail(FERRULE_E_FORMAT, "its preprocessing does not fit its network");
+}
+
+static ferrule_status read_categories(frl_column *column, const ferrule_context *context,
+                                      json_t *list) {
+    column->categorical = true;
+    column->categories = frl_allocate(context, (int64_t)json_array_size(list), sizeof(frl_cell));
+    if (!column->categories) return FERRULE_E_MEMORY;
+    ferrule_status status = json_array_size(list) ? FERRULE_OK : refuse();
+    for (size_t i = 0; i < json_array_size(list) && !status; i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        frl_cell cell = frl_cell_parse(text);
+        bool in_order = i == 0 || frl_cell_compare(&column->categories[i - 1], &cell) < 0;
+        status = text && in_order ? frl_column_add_category(column, context, &cell) : refuse();
+    }
+    return status;
+}
+
+static ferrule_status read_column(frl_column *column, const ferrule_context *context,
+                                  json_t *object, int64_t table_width) {
+    const char *name = NULL;
+    json_int_t position = 0;
+    json_t *categories = NULL;
+    int drops_rare = 0;
+    if (json_unpack(object, "{s?s s?I s?F s?F s?o s?b}", "name", &name, "position", &position,
+                    "mean", &column->mean, "deviation", &column->deviation, "categories",
+                    &categories, "drops_rare", &drops_rare) != 0 ||
+        (table_width ? !name || position < 0 || position >= table_width : categories != NULL))
+        return refuse();
+    column->position = position;
+    column->drops_rare = drops_rare;
+    if (name) column->name = frl_copy_string(context, name);
+    if (name && !column->name) return FERRULE_E_MEMORY;
+    if (categories) return read_categories(column, context, categories);
+    return column->deviation > 0 ? FERRULE_OK : refuse();
+}
+
+static bool fits_port(const frl_port *port) {
+    const frl_encoder *encoder = &port->encoder;
+    bool has_classes = port->kind == FRL_PORT_CLASSES || port->kind == FRL_PORT_BINARY;
+    int64_t width = frl_encoder_width(encoder), size = frl_shape_count(&port->shape);
+    if (!encoder->table_width)
+        return !width || (!has_classes && width == frl_shape_channels(&port->shape));
+    if (port->kind == FRL_PORT_INPUT) return width == size;
+    if (encoder->count != 1 || encoder->columns[0].categorical != has_classes) return false;
+    return port->kind == FRL_PORT_CLASSES ? port->shape.rank == 1 && width <= size
+                                          : size == 1 && width == (has_classes ? 2 : 1);
+}
+
+ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *context,
+                                     json_t *object) {
+    frl_encoder *encoder = &port->encoder;
+    json_int_t width = 0, target = 0;
+    json_t *columns = NULL;
+    int named = 0;
+    if (json_unpack(object, "{sI sI sb so}", "table_width", &width, "target_position", &target,
+                    "named", &named, "columns", &columns) != 0 ||
+        target < 0 || width < 0 || (width && target >= width))
+        return refuse();
+    *encoder = (frl_encoder){.table_width = width, .target_position = target, .named = named};
+    encoder->columns = frl_allocate(context, (int64_t)json_array_size(columns), sizeof(frl_column));
+    if (!encoder->columns) return FERRULE_E_MEMORY;
+    encoder->count = (int64_t)json_array_size(columns);
+    for (int64_t i = 0; i < encoder->count; i++) {
+        ferrule_status status =
+            read_column(&encoder->columns[i], context, json_array_get(columns, (size_t)i), width);
+        if (status) return status;
+    }
+    return fits_port(port) ? FERRULE_OK : refuse();
+}

@@ -1,0 +1,35 @@
+// Looking at training data: fitting encoders, and finding out what a target is like.
+// An encoder must be freed even if fitting it fails.
+#ifndef FRL_DATA_FIT_H
+#define FRL_DATA_FIT_H
+
+#include "data/encoder.h"
+
+// Fits every column of a table but its target and those that are ignored.
+ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data);
+
+// Fits the target column: as classes if it holds text or `as_classes` is set, or else as a number.
+// Where there are `units` > 0 and every class is a whole number below that, each is its own index.
+ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, bool as_classes,
+                                    int64_t units);
+
+// Fits a mean and a deviation to each of `channels` interleaved channels.
+ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_array *array,
+                             int64_t channels, bool is_input);
+
+typedef struct {
+    ferrule_shape shape;  // Of one example.
+    bool names_classes;   // Text, two different numbers in a table, or an array of an integer type.
+    bool is_whole;        // Every value could be a class's index.
+    bool is_distribution; // Each row of the last axis sums to 1.
+    int64_t classes;      // How many there are, taken as classes.
+} frl_survey;
+
+ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data);
+ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const frl_array *array);
+
+// Finds the array for a port: that of its name or, if it is the `only` one of its side, "x" or "y".
+ferrule_status frl_find_array(const frl_array **out, const ferrule_data *data, const char *name,
+                              bool is_input, bool only);
+
+#endif

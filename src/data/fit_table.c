@@ -1,0 +1,249 @@
+#include "data/fit.h"
+
+#include "base/number.h"
+#include "base/sort.h"
+#include "data/running.h"
+
+#include <math.h>
+
+// One-hot inputs grow with their categories, so a column keeps its commonest ones. Past a few, one
+// seen only once is likelier a name or an identifier than something to learn from.
+enum { MOST_CATEGORIES = 256, FEW_CATEGORIES = 32 };
+
+typedef struct {
+    const ferrule_data *data;
+    const frl_table *table;
+    int64_t column;
+    int64_t *rows, *counts; // After `tally`, a row that holds each category, and how many do.
+    int64_t distinct;
+} census;
+
+static frl_cell cell_at(const census *column, int64_t row) {
+    return frl_table_cell(column->table, row, column->column);
+}
+
+static ferrule_status census_init(census *out, const ferrule_data *data) {
+    const frl_table *table = &data->source->table;
+    *out = (census){.data = data, .table = table, .column = table->target};
+    if (out->column < 0) out->column = table->header.width - 1;
+    while (table->target < 0 && out->column > 0 && table->roles[out->column] == FRL_ROLE_IGNORED)
+        out->column--;
+    out->rows = frl_allocate_raw(data->context, 2 * ferrule_data_count(data), sizeof *out->rows);
+    if (!out->rows) return FERRULE_E_MEMORY;
+    out->counts = out->rows + ferrule_data_count(data);
+    return FERRULE_OK;
+}
+
+static bool cell_precedes(const void *user, int64_t a, int64_t b) {
+    frl_cell left = cell_at(user, a), right = cell_at(user, b);
+    int order = frl_cell_compare(&left, &right);
+    return order ? order < 0 : a < b;
+}
+
+static void tally(census *column, bool numbers_only) {
+    int64_t present = 0;
+    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
+        int64_t row = frl_data_row(column->data, i);
+        frl_cell_kind kind = cell_at(column, row).kind;
+        if (numbers_only ? kind == FRL_CELL_NUMBER : kind != FRL_CELL_MISSING)
+            column->rows[present++] = row;
+    }
+    frl_sort(column->rows, present, cell_precedes, column);
+    column->distinct = 0;
+    frl_cell previous = {0};
+    for (int64_t i = 0; i < present; i++) {
+        frl_cell cell = cell_at(column, column->rows[i]);
+        if (i == 0 || frl_cell_compare(&cell, &previous) != 0) {
+            column->rows[column->distinct] = column->rows[i];
+            column->counts[column->distinct++] = 0;
+        }
+        column->counts[column->distinct - 1]++;
+        previous = cell;
+    }
+}
+
+// A few words among many numbers are mistakes, and to take them as categories would hide that.
+static ferrule_status holds_numbers(bool *out, const census *column) {
+    int64_t numbers = 0, words = 0, marks = 0, first_word = 0;
+    *out = false;
+    if (column->table->roles[column->column] == FRL_ROLE_CATEGORICAL) return FERRULE_OK;
+    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
+        int64_t row = frl_data_row(column->data, i);
+        frl_cell_kind kind = cell_at(column, row).kind;
+        numbers += kind == FRL_CELL_NUMBER;
+        marks += kind == FRL_CELL_MARK;
+        if (kind == FRL_CELL_TEXT && words++ == 0) first_word = row;
+    }
+    *out = numbers > words || numbers + words + marks == 0;
+    if (!*out || !words) return FERRULE_OK;
+    frl_cell cell = cell_at(column, first_word);
+    frl_error_set(
+        "'%.*s' is not a number, though %lld of this column's %lld values are; correct the "
+        "cell, or name the column in the option 'categorical' or 'ignore'",
+        FRL_CELL_ARGUMENTS(cell), (long long)numbers, (long long)(numbers + words));
+    return frl_fail_in_cell(FERRULE_E_DATA, column->data, first_word, column->column);
+}
+
+// Leaves the deviation 0 if there are no numbers.
+static ferrule_status fit_numbers(frl_column *out, const census *column) {
+    frl_running running = {0};
+    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
+        int64_t row = frl_data_row(column->data, i);
+        frl_cell cell = cell_at(column, row);
+        if (cell.kind == FRL_CELL_NUMBER && !frl_running_add(&running, cell.number)) {
+            frl_error_set("'%.*s' is too large to scale; correct the cell",
+                          FRL_CELL_ARGUMENTS(cell));
+            return frl_fail_in_cell(FERRULE_E_DATA, column->data, row, column->column);
+        }
+    }
+    out->mean = running.mean;
+    out->deviation = running.count ? frl_running_deviation(&running) : 0;
+    return FERRULE_OK;
+}
+
+static int64_t count_at_least(const census *column, int64_t least) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < column->distinct; i++) count += column->counts[i] >= least;
+    return count;
+}
+
+// Keeps the tallied categories that were seen at least `least` times.
+static ferrule_status keep_categories(frl_column *out, const census *column, int64_t least) {
+    const ferrule_context *context = column->data->context;
+    int64_t count = count_at_least(column, least);
+    out->categorical = true;
+    out->drops_rare = count < column->distinct;
+    out->categories = frl_allocate(context, count, sizeof(frl_cell));
+    ferrule_status status = out->categories ? FERRULE_OK : FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < column->distinct && !status; i++) {
+        frl_cell cell = cell_at(column, column->rows[i]);
+        if (column->counts[i] >= least) status = frl_column_add_category(out, context, &cell);
+    }
+    return status;
+}
+
+static ferrule_status start_encoder(frl_encoder *out, const census *target, int64_t room) {
+    const frl_header *header = &target->table->header;
+    *out = (frl_encoder){.table_width = header->width,
+                         .target_position = target->column,
+                         .named = header->names != NULL};
+    out->columns = frl_allocate(target->data->context, room, sizeof(frl_column));
+    return out->columns ? FERRULE_OK : FERRULE_E_MEMORY;
+}
+
+static frl_column *add_column(frl_encoder *encoder, const census *column) {
+    frl_column *added = &encoder->columns[encoder->count++];
+    added->position = column->column;
+    added->name = frl_copy_string(column->data->context, column->table->names[column->column]);
+    return added->name ? added : NULL;
+}
+
+static ferrule_status fit_input(frl_encoder *encoder, census *column) {
+    const char *name = column->table->names[column->column];
+    bool numeric = false;
+    frl_column numbers = {0};
+    ferrule_status status = holds_numbers(&numeric, column);
+    if (!status && numeric) status = fit_numbers(&numbers, column);
+    if (status) return status;
+    int64_t least = 1;
+    if (!numeric) {
+        tally(column, false);
+        if (column->distinct > FEW_CATEGORIES) least = 2;
+        while (count_at_least(column, least) > MOST_CATEGORIES) least += 1 + least / 8;
+    }
+    if (numeric ? numbers.deviation == 0 : count_at_least(column, least) == 0) {
+        frl_log(column->data->context, FERRULE_LOG_WARNING, "column '%s' is left out: %s", name,
+                numeric || !column->distinct ? "it is empty"
+                                             : "it has too many different values to learn from");
+        return FERRULE_OK;
+    }
+    frl_column *added = add_column(encoder, column);
+    if (!added) return FERRULE_E_MEMORY;
+    added->mean = numbers.mean;
+    added->deviation = numbers.deviation;
+    if (!numeric) status = keep_categories(added, column, least);
+    if (!status && added->drops_rare)
+        frl_log(column->data->context, FERRULE_LOG_NOTE,
+                "column '%s' has %lld categories, of which the %lld commonest are used", name,
+                (long long)column->distinct, (long long)added->category_count);
+    return status;
+}
+
+ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) {
+    census column;
+    ferrule_status status = census_init(&column, data);
+    int64_t width = column.table->header.width;
+    if (!status) status = start_encoder(out, &column, width);
+    for (column.column = 0; column.column < width && !status; column.column++)
+        if (column.column != out->target_position &&
+            column.table->roles[column.column] != FRL_ROLE_IGNORED)
+            status = fit_input(out, &column);
+    frl_release(data->context, column.rows);
+    if (status || out->count) return status;
+    frl_error_set("there is no column to learn from beside the target; check the separator");
+    return frl_fail_in_data(FERRULE_E_DATA, data);
+}
+
+static ferrule_status survey_column(frl_survey *out, bool *numeric, census *column) {
+    ferrule_status status = holds_numbers(numeric, column);
+    if (status) return status;
+    tally(column, *numeric);
+    *out = (frl_survey){.names_classes = !*numeric || column->distinct == 2,
+                        .is_whole = true,
+                        .classes = column->distinct};
+    for (int64_t i = 0; i < column->distinct && *numeric; i++) {
+        double number = cell_at(column, column->rows[i]).number;
+        out->is_whole &= number == floor(number);
+    }
+    if (column->distinct >= (*numeric ? 1 : 2)) return FERRULE_OK;
+    frl_error_set("the target column '%s' has %s; choose another with the option 'target'",
+                  column->table->names[column->column],
+                  column->distinct ? "only one class" : "no values");
+    return frl_fail_in_data(FERRULE_E_DATA, column->data);
+}
+
+ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data) {
+    census column;
+    bool numeric = false;
+    ferrule_status status = census_init(&column, data);
+    if (!status) status = survey_column(out, &numeric, &column);
+    frl_release(data->context, column.rows);
+    return status;
+}
+
+static ferrule_status number_classes(frl_column *out, const ferrule_context *context,
+                                     int64_t units) {
+    out->categorical = true;
+    out->categories = frl_allocate(context, units, sizeof(frl_cell));
+    ferrule_status status = out->categories ? FERRULE_OK : FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < units && !status; i++) {
+        frl_number_text text = frl_real_text((double)i);
+        frl_cell cell = frl_cell_parse(text.chars);
+        status = frl_column_add_category(out, context, &cell);
+    }
+    return status;
+}
+
+static ferrule_status fit_target(frl_encoder *out, census *column, bool as_classes, int64_t units) {
+    frl_survey survey;
+    bool numeric = false;
+    ferrule_status status = survey_column(&survey, &numeric, column);
+    if (!status) status = start_encoder(out, column, 1);
+    if (status) return status;
+    frl_column *target = add_column(out, column);
+    if (!target) return FERRULE_E_MEMORY;
+    if (numeric && !as_classes) return fit_numbers(target, column);
+    bool are_indices = numeric && survey.is_whole && cell_at(column, column->rows[0]).number >= 0 &&
+                       cell_at(column, column->rows[column->distinct - 1]).number < (double)units;
+    return are_indices ? number_classes(target, column->data->context, units)
+                       : keep_categories(target, column, 1);
+}
+
+ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, bool as_classes,
+                                    int64_t units) {
+    census column;
+    ferrule_status status = census_init(&column, data);
+    if (!status) status = fit_target(out, &column, as_classes, units);
+    frl_release(data->context, column.rows);
+    return status;
+}

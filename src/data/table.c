@@ -1,0 +1,133 @@
+#include "data/table.h"
+
+#include "base/number.h"
+#include "base/suggest.h"
+#include "base/unicode.h"
+
+#include <string.h>
+
+const frl_field frl_table_fields[] = {
+    {FRL_FIELD(frl_table_options, target), FRL_TEXT, "", "The column to predict."},
+    {FRL_FIELD(frl_table_options, ignore), FRL_TEXT, "", "Columns to leave out."},
+    {FRL_FIELD(frl_table_options, categorical), FRL_TEXT, "", "Columns that hold categories."},
+    {0},
+};
+
+int64_t frl_header_find(const frl_header *header, const char *name) {
+    if (!header->names) return -1;
+    for (int64_t i = 0; i < header->width; i++)
+        if (header->names[i] && strcmp(header->names[i], name) == 0) return i;
+    for (int64_t i = 0; i < header->width; i++)
+        if (header->names[i] &&
+            frl_loosely_equal(header->names[i], strlen(header->names[i]), name, strlen(name)))
+            return i;
+    return -1;
+}
+
+// A name wins over a number, since a column may be called "2".
+static ferrule_status find_column(int64_t *out, const frl_table *table, const char *option,
+                                  const char *name) {
+    *out = frl_header_find(&table->header, name);
+    if (*out >= 0) return FERRULE_OK;
+    frl_suggestion suggestion = {.given = name};
+    if (frl_parse_integer(out, name + strspn(name, " ")) && *out >= 1 &&
+        *out <= table->header.width) {
+        --*out;
+        return FERRULE_OK;
+    }
+    if (!table->header.names)
+        return frl_fail(FERRULE_E_DATA,
+                        "%s is '%s', but the table has no header; give a number from 1 to %lld",
+                        option, name, (long long)table->header.width);
+    for (int64_t i = 0; i < table->header.width; i++)
+        frl_suggestion_offer(&suggestion, table->names[i]);
+    return frl_fail(FERRULE_E_DATA, "%s is '%s', which is none of the %lld columns; %s", option,
+                    name, (long long)table->header.width, frl_suggestion_hint(&suggestion));
+}
+
+static ferrule_status assign_role(frl_table *table, const char *option, const char *list,
+                                  frl_role role) {
+    while (*list) {
+        char name[FRL_PATH_SIZE];
+        // The rest of the list may be one name that has commas in it.
+        size_t length =
+            frl_header_find(&table->header, list) >= 0 ? strlen(list) : strcspn(list, ",");
+        frl_format(name, sizeof name, "%.*s", (int)length, list);
+        list += length + (list[length] == ',');
+        int64_t column = 0;
+        ferrule_status status = find_column(&column, table, option, name);
+        if (status) return status;
+        table->roles[column] = role;
+    }
+    return FERRULE_OK;
+}
+
+static ferrule_status name_column(frl_table *table, int64_t column, const char *given) {
+    frl_cell cell = frl_cell_parse(given);
+    if (!frl_utf8_is_valid(cell.text))
+        return frl_fail(FERRULE_E_DATA, "the name of column %lld is not UTF-8",
+                        (long long)column + 1);
+    frl_text name = {.context = table->text.context};
+    frl_text_append_bytes(&name, cell.text, cell.length);
+    bool taken = false;
+    for (int64_t i = 0; i < column && given && !taken; i++)
+        taken = strcmp(table->names[i], frl_text_string(&name)) == 0;
+    if (taken || !name.length)
+        frl_text_format(&name, "%s%lld", name.length ? "_" : "", (long long)column + 1);
+    table->names[column] = name.chars;
+    return name.status;
+}
+
+ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
+                              const frl_header *header, const frl_table_options *options) {
+    *table = (frl_table){.header.width = header->width, .target = -1, .text.context = context};
+    table->names = frl_allocate(context, header->width, sizeof *table->names);
+    table->roles = frl_allocate(context, header->width, sizeof *table->roles);
+    if (!table->names || !table->roles) return FERRULE_E_MEMORY;
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = 0; i < header->width && !status; i++)
+        status = name_column(table, i, header->names ? header->names[i] : NULL);
+    if (header->names) table->header.names = (const char *const *)table->names;
+    if (!status && options->target[0])
+        status = find_column(&table->target, table, "target", options->target);
+    if (!status)
+        status = assign_role(table, "categorical", options->categorical, FRL_ROLE_CATEGORICAL);
+    if (!status) status = assign_role(table, "ignore", options->ignore, FRL_ROLE_IGNORED);
+    return status;
+}
+
+void frl_table_free(frl_table *table) {
+    const ferrule_context *context = table->text.context;
+    for (int64_t i = 0; table->names && i < table->header.width; i++)
+        frl_release(context, table->names[i]);
+    frl_release(context, table->names);
+    frl_release(context, table->roles);
+    frl_release(context, table->cells);
+    frl_release(context, table->lines);
+    frl_text_free(&table->text);
+}
+
+ferrule_status frl_table_append(frl_table *table, const char *const *cells, int64_t line) {
+    const ferrule_context *context = table->text.context;
+    int64_t width = table->header.width, first = table->rows * width;
+    ferrule_status status = frl_reserve(context, &table->cells, &table->cell_capacity,
+                                        first + width, sizeof *table->cells);
+    if (!status)
+        status = frl_reserve(context, &table->lines, &table->line_capacity, table->rows + 1,
+                             sizeof line);
+    for (int64_t i = 0; i < width && !status; i++) {
+        frl_cell cell = frl_cell_parse(cells[i]);
+        if (cell.kind == FRL_CELL_TEXT &&
+            (cell.length > INT32_MAX || !frl_utf8_is_valid(cell.text)))
+            return frl_fail(FERRULE_E_DATA,
+                            "the cell in column '%s' is not UTF-8 text of under 2 GB",
+                            table->names[i]);
+        table->cells[first + i] =
+            (frl_stored_cell){table->text.length, cell.number, (uint32_t)cell.length, cell.kind};
+        frl_text_append_bytes(&table->text, cell.text, cell.length);
+        status = table->text.status;
+    }
+    table->text.status = FERRULE_OK; // A later row may find the memory.
+    if (!status) table->lines[table->rows++] = line;
+    return status;
+}

@@ -1,0 +1,32 @@
+#include "layer/layer.h"
+
+typedef struct {
+    int64_t axis;
+} concat_config;
+
+static const frl_field fields[] = {
+    {FRL_FIELD(concat_config, axis), FRL_INTEGER(1 - FERRULE_MAX_RANK, FERRULE_MAX_RANK - 1), "-1",
+     "The axis to join along: 1 is the first after the batch, and -1 the last."},
+    {0},
+};
+
+static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
+    int given = (int)((const concat_config *)config)->axis;
+    ferrule_shape shape = frl_shape_of(site->graph, inputs[0]);
+    int axis = given < 0 ? given + shape.rank : given;
+    if (axis < 1 || axis >= shape.rank)
+        return frl_graph_fail(site->graph, FERRULE_E_SHAPE,
+                              "'axis' is %d, which is not an axis of %s after the batch", given,
+                              frl_shape_text(&shape).chars);
+    return frl_concat(site->graph, inputs, site->input_count, axis);
+}
+
+const frl_layer_type frl_layer_concat = {
+    .name = "concat",
+    .summary = "Joins its inputs along one axis.",
+    .least_inputs = 2,
+    .most_inputs = FRL_MOST_LAYER_INPUTS,
+    .config_size = sizeof(concat_config),
+    .fields = fields,
+    .build = build,
+};

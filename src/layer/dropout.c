@@ -1,0 +1,30 @@
+#include "layer/layer.h"
+
+#include "base/random.h"
+
+typedef struct {
+    double rate;
+} dropout_config;
+
+static const frl_field fields[] = {
+    {FRL_FIELD(dropout_config, rate), FRL_FRACTION, NULL, "The chance that a value is dropped."},
+    {0},
+};
+
+static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
+    const dropout_config *dropout = config;
+    if (!site->training || dropout->rate == 0) return inputs[0];
+    frl_dropout_attributes attributes = {dropout->rate, frl_random_key(0, site->name)};
+    return frl_apply(site->graph, &frl_op_dropout, FRL_OPERANDS(inputs[0], site->clock),
+                     &attributes);
+}
+
+const frl_layer_type frl_layer_dropout = {
+    .name = "dropout",
+    .summary = "In training, zeroes values at random and divides the rest by 1 - rate.",
+    .least_inputs = 1,
+    .most_inputs = 1,
+    .config_size = sizeof(dropout_config),
+    .fields = fields,
+    .build = build,
+};

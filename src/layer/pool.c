@@ -1,0 +1,58 @@
+#include "layer/window.h"
+
+typedef struct {
+    frl_window_config window;
+    bool count_padding;
+} pool_config;
+
+// clang-format off
+#define WINDOW_FIELDS \
+    {FRL_NAMED_FIELD("size", pool_config, window.size), FRL_PER_AXIS, "2", "Size of the window."}, \
+    {FRL_NAMED_FIELD("stride", pool_config, window.stride), FRL_PER_AXIS, FRL_AUTO, \
+     "Step between windows; `auto` is their size."}, \
+    FRL_PADDING_FIELD(pool_config)
+// clang-format on
+
+static const frl_field maximum_fields[] = {WINDOW_FIELDS, {0}};
+
+static const frl_field mean_fields[] = {
+    WINDOW_FIELDS,
+    {FRL_FIELD(pool_config, count_padding), FRL_BOOLEAN, "false",
+     "Whether padding counts in the divisor, as it does in PyTorch."},
+    {0},
+};
+
+static frl_value pool(frl_site *site, const pool_config *config, frl_reduction reduction, int axes,
+                      frl_value x) {
+    frl_pool_attributes attributes = {frl_window_from_config(site, &config->window, axes, x),
+                                      reduction, config->count_padding};
+    return frl_pool_window(site->graph, &attributes, x);
+}
+
+static frl_value build_maximum_2d(frl_site *site, const void *config, const frl_value *inputs) {
+    return pool(site, config, FRL_MAXIMUM, 2, inputs[0]);
+}
+
+static frl_value build_mean_2d(frl_site *site, const void *config, const frl_value *inputs) {
+    return pool(site, config, FRL_MEAN, 2, inputs[0]);
+}
+
+const frl_layer_type frl_layer_max_pool2d = {
+    .name = "max_pool2d",
+    .summary = "The maximum of each window over [height, width, channels]. Padding never wins.",
+    .least_inputs = 1,
+    .most_inputs = 1,
+    .config_size = sizeof(pool_config),
+    .fields = maximum_fields,
+    .build = build_maximum_2d,
+};
+
+const frl_layer_type frl_layer_avg_pool2d = {
+    .name = "avg_pool2d",
+    .summary = "The mean of each window over [height, width, channels].",
+    .least_inputs = 1,
+    .most_inputs = 1,
+    .config_size = sizeof(pool_config),
+    .fields = mean_fields,
+    .build = build_mean_2d,
+};

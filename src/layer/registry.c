@@ -1,0 +1,59 @@
+#include "layer/layer.h"
+
+#include "base/json.h"
+#include "base/suggest.h"
+
+#include <ferrule/model.h>
+
+#include <string.h>
+
+// One line for each layer type, in the order of the reference page.
+#define LAYER_TYPES(X)                                                                             \
+    X(dense)                                                                                       \
+    X(conv2d)                                                                                      \
+    X(max_pool2d)                                                                                  \
+    X(avg_pool2d)                                                                                  \
+    X(global_pool)                                                                                 \
+    X(batch_norm)                                                                                  \
+    X(dropout)                                                                                     \
+    X(activation)                                                                                  \
+    X(flatten)                                                                                     \
+    X(add)                                                                                         \
+    X(concat)                                                                                      \
+    X(output)                                                                                      \
+    X(loss)
+
+#define DECLARE(name) extern const frl_layer_type frl_layer_##name;
+#define ADDRESS(name) &frl_layer_##name,
+
+LAYER_TYPES(DECLARE)
+
+const frl_layer_type *const frl_layer_types[] = {LAYER_TYPES(ADDRESS) NULL};
+
+ferrule_status frl_layer_type_find(const frl_layer_type **out, const char *name) {
+    frl_suggestion suggestion = {.given = name};
+    for (const frl_layer_type *const *type = frl_layer_types; *type; type++) {
+        *out = *type;
+        if (strcmp((*type)->name, name) == 0) return FERRULE_OK;
+    }
+    for (const frl_layer_type *const *type = frl_layer_types; *type; type++)
+        frl_suggestion_offer(&suggestion, (*type)->name);
+    return frl_fail(FERRULE_E_OPTION, "unknown layer type '%s'; %s", name,
+                    frl_suggestion_hint(&suggestion));
+}
+
+ferrule_status ferrule_layer_types(ferrule_report **out, ferrule_context *context,
+                                   const char *type) {
+    if (!out) return frl_fail_null();
+    *out = NULL;
+    const frl_layer_type *only[2] = {NULL, NULL};
+    ferrule_status status = type ? frl_layer_type_find(&only[0], type) : FERRULE_OK;
+    if (status) return status;
+    json_t *list = json_array();
+    for (const frl_layer_type *const *each = type ? only : frl_layer_types; *each; each++)
+        frl_json_append(&list, json_pack("{ss ss si si so}", "type", (*each)->name, "summary",
+                                         (*each)->summary, "least_inputs", (*each)->least_inputs,
+                                         "most_inputs", (*each)->most_inputs, "options",
+                                         frl_json_from_fields((*each)->fields)));
+    return frl_report_new(out, context, json_pack("{so}", "layers", list));
+}

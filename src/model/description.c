@@ -1,0 +1,179 @@
+#include "model/description.h"
+
+#include "base/number.h"
+#include "base/unicode.h"
+
+#include <string.h>
+
+const frl_field frl_model_fields[] = {
+    {FRL_FIELD(frl_model_options, dtype), FRL_CHOICE(frl_real_dtypes), "float32",
+     "The type of the weights and of the arithmetic."},
+    {FRL_FIELD(frl_model_options, seed), FRL_SEED, "0",
+     "Seeds the weights, the order of examples and dropout."},
+    {FRL_FIELD(frl_model_options, standardize), FRL_BOOLEAN, "false",
+     "Whether to standardise each channel of arrays, as a table's numbers always are."},
+    {0},
+};
+
+frl_description frl_description_empty(const ferrule_context *context) {
+    return (frl_description){
+        .context = context, .options.dtype = FERRULE_FLOAT32, .train.context = context};
+}
+
+void frl_description_free(frl_description *description) {
+    for (int64_t i = 0; i < description->count; i++) {
+        frl_release(description->context, description->entries[i].config);
+        frl_release(description->context, description->entries[i].inputs);
+    }
+    frl_release(description->context, description->entries);
+    frl_text_free(&description->train);
+    *description = frl_description_empty(description->context);
+}
+
+// Appends a copy of `entry`, with its own config and inputs.
+static ferrule_status append(frl_description *description, const frl_entry *entry) {
+    const ferrule_context *context = description->context;
+    if (description->count == FRL_MOST_ENTRIES)
+        return frl_fail(FERRULE_E_OPTION, "a model can have at most %d inputs and layers",
+                        FRL_MOST_ENTRIES);
+    size_t config_size = entry->type ? entry->type->config_size : 0;
+    frl_entry copy = *entry;
+    copy.config = frl_allocate(context, 1, config_size);
+    copy.inputs = frl_allocate(context, entry->input_count, sizeof *copy.inputs);
+    if (!copy.config || !copy.inputs ||
+        frl_reserve(context, &description->entries, &description->capacity, description->count + 1,
+                    sizeof copy)) {
+        frl_release(context, copy.config);
+        frl_release(context, copy.inputs);
+        return FERRULE_E_MEMORY;
+    }
+    if (config_size) memcpy(copy.config, entry->config, config_size);
+    for (int i = 0; i < entry->input_count; i++) {
+        copy.inputs[i] = entry->inputs[i];
+        description->entries[copy.inputs[i]].is_read = true;
+    }
+    description->entries[description->count++] = copy;
+    return FERRULE_OK;
+}
+
+ferrule_status frl_description_copy(frl_description *out, const frl_description *description) {
+    *out = frl_description_empty(description->context);
+    out->options = description->options;
+    frl_text_append(&out->train, frl_text_string(&description->train));
+    ferrule_status status = out->train.status;
+    for (int64_t i = 0; i < description->count && !status; i++)
+        status = append(out, &description->entries[i]);
+    return status;
+}
+
+int32_t frl_description_find(const frl_description *description, const char *name) {
+    for (int32_t i = 0; i < description->count; i++)
+        if (strcmp(description->entries[i].name, name) == 0) return i;
+    return -1;
+}
+
+static ferrule_status set_name(frl_entry *entry, const frl_description *description,
+                               const char *name) {
+    bool plain = *name && strlen(name) < sizeof entry->name && frl_utf8_is_valid(name);
+    for (const char *at = name; plain && *at; at += frl_utf8_length(at))
+        plain = !frl_utf8_is_control(at);
+    if (!plain)
+        return frl_fail(FERRULE_E_OPTION,
+                        "the name '%.60s' must be 1 to %d bytes of printable UTF-8", name,
+                        FRL_NAME_SIZE - 1);
+    if (frl_description_find(description, name) >= 0)
+        return frl_fail(FERRULE_E_OPTION,
+                        "the name '%s' is used twice; give each input and layer its own", name);
+    frl_format(entry->name, sizeof entry->name, "%s", name);
+    return FERRULE_OK;
+}
+
+ferrule_status frl_fail_in_entry(ferrule_status status, const frl_entry *entry) {
+    if (!entry->type) return frl_fail_in(status, "input '%s'", entry->name);
+    return frl_fail_in(status, "layer '%s' (%s)", entry->name, entry->type->name);
+}
+
+ferrule_status frl_description_add_input(frl_description *description, const char *name,
+                                         const ferrule_shape *shape) {
+    frl_entry entry = {.shape = *shape};
+    ferrule_status status = set_name(&entry, description, name);
+    if (status) return status;
+    status =
+        shape->rank == FERRULE_MAX_RANK
+            ? frl_fail(FERRULE_E_SHAPE, "an example can have at most %d axes", FERRULE_MAX_RANK - 1)
+            : frl_shape_check(shape, true);
+    return status ? frl_fail_in_entry(status, &entry) : append(description, &entry);
+}
+
+// The default is the type and a count: dense_1, dense_2.
+static ferrule_status name_layer(frl_entry *entry, const frl_description *description,
+                                 const char *options) {
+    int number = 1;
+    for (int64_t i = 0; i < description->count; i++)
+        number += description->entries[i].type == entry->type;
+    do frl_format(entry->name, sizeof entry->name, "%s_%d", entry->type->name, number++);
+    while (frl_description_find(description, entry->name) >= 0);
+    frl_option given;
+    ferrule_status status = frl_option_find(&given, options, "name");
+    if (status) return frl_fail_in_entry(status, entry);
+    return given.name[0] ? set_name(entry, description, given.value) : FERRULE_OK;
+}
+
+static ferrule_status check_inputs(const frl_description *description, const frl_layer_type *type,
+                                   const int32_t *inputs, int64_t count) {
+    if (count < type->least_inputs || count > type->most_inputs)
+        return frl_fail(FERRULE_E_OPTION,
+                        "it takes %s %d input%s, but has %lld; list them in \"inputs\"",
+                        count < type->least_inputs ? "at least" : "at most",
+                        count < type->least_inputs ? type->least_inputs : type->most_inputs,
+                        type->most_inputs == 1 ? "" : "s", (long long)count);
+    for (int64_t i = 0; i < count; i++)
+        if (inputs[i] < 0 || inputs[i] >= description->count)
+            return frl_fail(FERRULE_E_USAGE, "its input is not a node of this builder");
+    return FERRULE_OK;
+}
+
+ferrule_status frl_description_add_layer(frl_description *description, const char *type,
+                                         const int32_t *inputs, int64_t count,
+                                         const char *options) {
+    static const frl_field name_field[] = {{FRL_FIELD(frl_entry, name), FRL_TEXT, "", "Its name."},
+                                           {0}};
+    frl_entry entry = {.inputs = (int32_t *)inputs, .input_count = (int)count}, named;
+    ferrule_status status = frl_layer_type_find(&entry.type, type);
+    if (!status) status = name_layer(&entry, description, options);
+    if (status) return status;
+    entry.config = frl_allocate(description->context, 1, entry.type->config_size);
+    if (!entry.config) return FERRULE_E_MEMORY;
+    frl_settings settings[] = {{entry.type->fields, entry.config}, {name_field, &named}};
+    status = frl_settings_read(settings, FRL_COUNT(settings), options);
+    if (!status) status = check_inputs(description, entry.type, inputs, count);
+    status = status ? frl_fail_in_entry(status, &entry) : append(description, &entry);
+    frl_release(description->context, entry.config);
+    return status;
+}
+
+ferrule_status frl_description_set_options(frl_description *description, const char *text,
+                                           const frl_settings *extra) {
+    frl_model_options options = description->options;
+    frl_text merged = {.context = description->context};
+    frl_settings_write(&merged, frl_model_fields, &options);
+    frl_text_format(&merged, ", %s", text);
+    frl_settings settings[] = {{frl_model_fields, &options}, extra ? *extra : (frl_settings){0}};
+    ferrule_status status =
+        merged.status ? merged.status : frl_settings_read(settings, extra ? 2 : 1, merged.chars);
+    if (!status) description->options = options;
+    frl_text_free(&merged);
+    return status;
+}
+
+bool frl_entry_is_open(const frl_entry *entry) {
+    if (!entry->type) return entry->shape.rank == 0;
+    return entry->type->head == FRL_HEAD_WITH_UNITS &&
+           ((const frl_head *)entry->config)->units == 0;
+}
+
+const frl_entry *frl_description_open_entry(const frl_description *description) {
+    for (int64_t i = 0; i < description->count; i++)
+        if (frl_entry_is_open(&description->entries[i])) return &description->entries[i];
+    return NULL;
+}

@@ -1,0 +1,80 @@
+// A description: inputs and layers in order, with their options. C calls and JSON both make one.
+#ifndef FRL_MODEL_DESCRIPTION_H
+#define FRL_MODEL_DESCRIPTION_H
+
+#include "base/json.h"
+#include "layer/output.h"
+
+enum { FRL_MOST_ENTRIES = 10000 };
+
+// An input, or a layer.
+typedef struct {
+    char name[FRL_NAME_SIZE];
+    const frl_layer_type *type; // NULL for an input.
+    ferrule_shape shape;        // Of an input's examples; no axes while it is left to the data.
+    void *config;
+    int32_t *inputs; // Earlier entries.
+    int input_count;
+    bool is_read; // By a later layer.
+} frl_entry;
+
+// What holds for the whole model.
+typedef struct {
+    ferrule_dtype dtype;
+    int64_t seed;
+    bool standardize;
+} frl_model_options;
+
+extern const frl_field frl_model_fields[];
+
+typedef struct {
+    const ferrule_context *context;
+    frl_entry *entries;
+    int64_t count, capacity;
+    frl_model_options options;
+    frl_text train; // The "train" section, as option text that only training reads.
+} frl_description;
+
+frl_description frl_description_empty(const ferrule_context *context);
+void frl_description_free(frl_description *description);
+
+// Free the copy even if this fails.
+ferrule_status frl_description_copy(frl_description *out, const frl_description *description);
+
+// A shape with no axes leaves it to the data.
+ferrule_status frl_description_add_input(frl_description *description, const char *name,
+                                         const ferrule_shape *shape);
+
+// `options` may hold the layer's `name`. Errors say which layer.
+ferrule_status frl_description_add_layer(frl_description *description, const char *type,
+                                         const int32_t *inputs, int64_t count, const char *options);
+
+// Changes the options that `text` names. Names that are not the model's go to `extra`, if given.
+ferrule_status frl_description_set_options(frl_description *description, const char *text,
+                                           const frl_settings *extra);
+
+// The index of the entry with this name, or -1.
+int32_t frl_description_find(const frl_description *description, const char *name);
+
+// An open entry leaves a size to the data. The description gives its first, or NULL.
+bool frl_entry_is_open(const frl_entry *entry);
+const frl_entry *frl_description_open_entry(const frl_description *description);
+
+// A model's outputs are its layers that have a loss, and those that no other reads.
+static inline bool frl_entry_is_output(const frl_entry *entry) {
+    return entry->type && (entry->type->head || !entry->is_read);
+}
+
+// Puts the entry's name before the message of a failure, and returns `status`.
+ferrule_status frl_fail_in_entry(ferrule_status status, const frl_entry *entry);
+
+// Fills an empty description.
+ferrule_status frl_description_from_json(frl_description *description, json_t *object);
+
+// Every option is spelt out, so a later change of default cannot change a saved model.
+json_t *frl_description_to_json(const frl_description *description);
+
+// A list of sizes, with null for a free one.
+json_t *frl_shape_to_json(const ferrule_shape *shape);
+
+#endif

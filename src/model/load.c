@@ -1,0 +1,202 @@
+#include "model/file.h"
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/unicode.h"
+#include "base/utf16.h"
+#include "data/encoder_json.h"
+
+#include <math.h>
+#include <string.h>
+
+static ferrule_status check_version(const frl_safetensors *archive) {
+    const char *text = frl_safetensors_metadata(archive, "ferrule_format");
+    int64_t version = 0;
+    if (!text || !frl_parse_integer(&version, text) || version < 1)
+        return frl_fail(
+            FERRULE_E_FORMAT,
+            "it is a safetensors file, but not a Ferrule model: it has no format version");
+    if (version > FRL_FORMAT_VERSION)
+        return frl_fail(FERRULE_E_FORMAT,
+                        "it has format %lld, but this build reads up to %d; upgrade Ferrule",
+                        (long long)version, FRL_FORMAT_VERSION);
+    return FERRULE_OK;
+}
+
+static ferrule_status check_checksum(const frl_safetensors *archive) {
+    frl_span header = {archive->header_text, archive->header_bytes};
+    size_t place = frl_checksum_place(&header);
+    char digits[FRL_CHECKSUM_DIGITS + 1];
+    if (place) frl_checksum(digits, &header, &(frl_span){archive->data, archive->data_bytes}, 1);
+    if (place && memcmp(digits, archive->header_text + place, FRL_CHECKSUM_DIGITS) == 0)
+        return FERRULE_OK;
+    return frl_fail(FERRULE_E_FORMAT,
+                    "its checksum does not match: it was damaged or altered after it was saved; "
+                    "restore it from a copy");
+}
+
+// Leaves `*out` NULL if there is no such metadata.
+static ferrule_status parse_metadata(json_t **out, const frl_safetensors *archive,
+                                     const char *key) {
+    const char *text = frl_safetensors_metadata(archive, key);
+    *out = NULL;
+    ferrule_status status = text ? frl_json_parse(out, text, strlen(text)) : FERRULE_OK;
+    return status ? frl_fail_in(status, "its %s", key) : status;
+}
+
+static ferrule_status read_preprocessing(ferrule_model *model, const frl_safetensors *archive) {
+    json_t *object = NULL;
+    ferrule_status status = parse_metadata(&object, archive, "preprocessing");
+    model->adapted = object != NULL;
+    for (int64_t i = 0; object && i < model->ports.count && !status; i++) {
+        frl_port *port = &model->ports.items[i];
+        status = frl_encoder_from_json(port, model->context, json_object_get(object, port->name));
+    }
+    json_decref(object);
+    return status;
+}
+
+static ferrule_status read_training_state(ferrule_model *model, json_t *object) {
+    frl_training_state *state = &model->training;
+    json_t *slots = json_object_get(object, "slots"), *figures = json_object_get(object, "figures");
+    bool valid = model->adapted && json_array_size(slots) <= FRL_MOST_SLOTS &&
+                 json_object_size(figures) <= FRL_MOST_FIGURES;
+    for (size_t i = 0; valid && i < json_array_size(slots); i++) {
+        const char *name = "";
+        int has_statistics = 0;
+        valid = json_unpack(json_array_get(slots, i), "{ss sb}", "name", &name, "has_statistics",
+                            &has_statistics) == 0;
+        frl_slot *slot = &state->slots[state->slot_count++];
+        frl_format(slot->name, sizeof slot->name, "%s", name);
+        slot->has_statistics = has_statistics;
+        slot->values = frl_allocate_raw(model->context, frl_slot_elements(model, has_statistics),
+                                        frl_dtype_size(frl_model_dtype(model)));
+        if (!slot->values) return FERRULE_E_MEMORY;
+    }
+    for (void *at = json_object_iter(figures); valid && at;
+         at = json_object_iter_next(figures, at)) {
+        frl_figure *figure = &state->figures[state->figure_count++];
+        json_t *value = json_object_iter_value(at);
+        frl_format(figure->name, sizeof figure->name, "%s", json_object_iter_key(at));
+        figure->value = json_is_number(value) ? json_number_value(value) : NAN;
+    }
+    return valid ? FERRULE_OK : frl_fail(FERRULE_E_FORMAT, "its training state is not valid");
+}
+
+static ferrule_status read_tensor(void *archive, const char *name, const frl_tensor *tensor) {
+    return frl_safetensors_read(archive, name, tensor);
+}
+
+static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archive) {
+    if (frl_description_open_entry(&model->description) ||
+        frl_parameters_elements(&model->parameters) >
+            (int64_t)(archive->data_bytes / sizeof(float)))
+        return frl_fail(FERRULE_E_FORMAT,
+                        "it does not hold the weights that its description needs");
+    json_t *training = NULL;
+    ferrule_status status = frl_model_own_weights(model);
+    if (!status) status = read_preprocessing(model, archive);
+    if (!status) status = parse_metadata(&training, archive, "training");
+    if (!status && training) status = read_training_state(model, training);
+    json_decref(training);
+    return status ? status : frl_file_visit(model, read_tensor, archive);
+}
+
+static ferrule_status load_saved(ferrule_model **out, const ferrule_context *context, frl_span file,
+                                 const char *options) {
+    frl_safetensors archive;
+    frl_description description = frl_description_empty(context);
+    json_t *object = NULL;
+    ferrule_model *model = NULL;
+    ferrule_status status = frl_safetensors_open(&archive, file.bytes, file.size_bytes);
+    if (status) status = frl_fail(status, "%s; restore it from a copy", ferrule_last_error());
+    if (!status) status = check_version(&archive);
+    if (!status) status = check_checksum(&archive);
+    if (!status) status = parse_metadata(&object, &archive, "description");
+    if (!status) status = frl_description_from_json(&description, object);
+    if (!status) status = frl_description_set_options(&description, options, NULL);
+    if (!status) status = frl_model_new(&model, &description);
+    if (!status) status = read_contents(model, &archive);
+    json_decref(object);
+    frl_description_free(&description);
+    frl_safetensors_close(&archive);
+    if (status) {
+        ferrule_model_free(model);
+        return status;
+    }
+    *out = model;
+    return FERRULE_OK;
+}
+
+static ferrule_status load_description(ferrule_model **out, const ferrule_context *context,
+                                       frl_span file, const char *options) {
+    frl_description description = frl_description_empty(context);
+    json_t *object = NULL;
+    ferrule_status status = frl_json_parse(&object, file.bytes, file.size_bytes);
+    if (!status) status = frl_description_from_json(&description, object);
+    if (!status) status = frl_model_create(out, &description, options);
+    json_decref(object);
+    frl_description_free(&description);
+    return status;
+}
+
+// Whether a brace comes first, after any byte order mark and spaces. A cut-off model file may
+// start with that byte too, but has zeros in its first few.
+static bool looks_like_json(frl_span file) {
+    const char *text = file.bytes;
+    size_t at = file.size_bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    while (at < file.size_bytes && frl_ascii_is_space(text[at])) at++;
+    return at < file.size_bytes && strchr("{[/#", text[at]) &&
+           !memchr(text, 0, (size_t)frl_min((int64_t)file.size_bytes, 8));
+}
+
+static ferrule_status load(ferrule_model **out, const ferrule_context *context, frl_span file,
+                           const char *options, va_list arguments) {
+    frl_text text = {.context = context}, decoded = {.context = context};
+    ferrule_status status = frl_options_vformat(&text, options, arguments);
+    bool saved = frl_safetensors_recognize(file.bytes, file.size_bytes);
+    if (!status && !saved && frl_utf16_recognize(file.bytes, file.size_bytes)) {
+        status = frl_utf16_decode(&decoded, file.bytes, file.size_bytes);
+        file = (frl_span){frl_text_string(&decoded), (size_t)decoded.length};
+    }
+    if (!status && !saved && !looks_like_json(file))
+        status = frl_fail(FERRULE_E_FORMAT, "it is %s",
+                          file.size_bytes ? "neither a JSON description nor a whole saved model"
+                                          : "empty");
+    if (!status)
+        status =
+            (saved ? load_saved : load_description)(out, context, file, frl_text_string(&text));
+    frl_text_free(&decoded);
+    frl_text_free(&text);
+    return status;
+}
+
+ferrule_status ferrule_model_load_memory(ferrule_model **out, ferrule_context *context,
+                                         const void *bytes, size_t size_bytes, const char *options,
+                                         ...) {
+    if (out) *out = NULL;
+    if (!out || !bytes) return frl_fail_null();
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = load(out, context, (frl_span){bytes, size_bytes}, options, arguments);
+    va_end(arguments);
+    return status ? frl_fail_in(status, "the model in memory") : status;
+}
+
+ferrule_status ferrule_model_load(ferrule_model **out, ferrule_context *context, const char *path,
+                                  const char *options, ...) {
+    if (out) *out = NULL;
+    if (!out || !path) return frl_fail_null();
+    frl_text file = {.context = context};
+    ferrule_status status = frl_file_read(&file, path);
+    if (!status) {
+        va_list arguments;
+        va_start(arguments, options);
+        status =
+            load(out, context, (frl_span){file.chars, (size_t)file.length}, options, arguments);
+        va_end(arguments);
+        if (status) status = frl_fail_in(status, "%s", path);
+    }
+    frl_text_free(&file);
+    return status;
+}

@@ -1,0 +1,139 @@
+#include "model/model.h"
+
+#include "base/number.h"
+#include "base/suggest.h"
+
+#include <string.h>
+
+static frl_port_kind port_kind(const frl_objective *objective) {
+    static const frl_port_kind kinds[] = {
+        [FRL_LOSS_AUTO] = FRL_PORT_FEATURES,
+        [FRL_CROSS_ENTROPY] = FRL_PORT_CLASSES,
+        [FRL_BINARY_CROSS_ENTROPY] = FRL_PORT_BINARY,
+        [FRL_SQUARED_ERROR] = FRL_PORT_VALUES,
+    };
+    return kinds[objective->loss];
+}
+
+static ferrule_status describe_ports(ferrule_model *model, const frl_network *network) {
+    frl_ports *ports = &model->ports;
+    if (!ports->items)
+        ports->items = frl_allocate(model->context, network->terminal_count, sizeof(frl_port));
+    if (!ports->items) return FERRULE_E_MEMORY;
+    ports->input_count = network->input_count;
+    ports->count = network->terminal_count;
+    for (int64_t i = 0; i < ports->count; i++) {
+        const frl_terminal *terminal = &network->terminals[i];
+        frl_port *port = &ports->items[i];
+        ferrule_shape shape = frl_shape_of(&network->graph, terminal->value);
+        frl_format(port->name, sizeof port->name, "%s",
+                   model->description.entries[terminal->entry].name);
+        port->kind = i < ports->input_count ? FRL_PORT_INPUT : port_kind(&terminal->objective);
+        port->shape = frl_shape_example(&shape);
+        port->gives_logits = terminal->objective.gives_logits;
+        port->is_provisional = terminal->objective.is_provisional;
+    }
+    return FERRULE_OK;
+}
+
+ferrule_status frl_model_lay_out(ferrule_model *model) {
+    frl_release(model->context, model->parameters.items);
+    model->parameters = (frl_parameters){0};
+    frl_network network;
+    ferrule_status status = frl_network_build(&network, &model->description, &model->parameters,
+                                              &(frl_build_options){.declared = &model->parameters});
+    if (!status) status = describe_ports(model, &network);
+    frl_network_free(&network);
+    return status;
+}
+
+static ferrule_status check_wiring(const frl_description *description) {
+    if (description->count == 0)
+        return frl_fail(FERRULE_E_USAGE, "the model has no inputs or layers");
+    for (int64_t i = 0; i < description->count; i++) {
+        const frl_entry *entry = &description->entries[i];
+        if (!entry->type && !entry->is_read)
+            return frl_fail_in_entry(
+                frl_fail(FERRULE_E_OPTION, "no layer takes it; use it or remove it"), entry);
+    }
+    return FERRULE_OK;
+}
+
+ferrule_status frl_model_new(ferrule_model **out, frl_description *description) {
+    ferrule_model *model = frl_allocate(description->context, 1, sizeof *model);
+    if (!model) {
+        frl_description_free(description);
+        return FERRULE_E_MEMORY;
+    }
+    model->context = description->context;
+    model->description = *description;
+    *description = frl_description_empty(model->context);
+    ferrule_status status = check_wiring(&model->description);
+    if (!status && !frl_description_open_entry(&model->description))
+        status = frl_model_lay_out(model);
+    if (status) {
+        ferrule_model_free(model);
+        return status;
+    }
+    *out = model;
+    return FERRULE_OK;
+}
+
+ferrule_status frl_model_create(ferrule_model **out, frl_description *description,
+                                const char *options) {
+    ferrule_model *model = NULL;
+    ferrule_status status = frl_description_set_options(description, options, NULL);
+    if (!status) status = frl_model_new(&model, description);
+    if (!status && model->ports.count) status = frl_model_initialize(model);
+    frl_description_free(description);
+    if (status) {
+        ferrule_model_free(model);
+        return status;
+    }
+    *out = model;
+    return FERRULE_OK;
+}
+
+void ferrule_model_free(ferrule_model *model) {
+    if (!model) return;
+    const ferrule_context *context = model->context;
+    for (int64_t i = 0; i < model->ports.count; i++)
+        frl_encoder_free(&model->ports.items[i].encoder, context);
+    for (int i = 0; i < model->training.slot_count; i++)
+        frl_release(context, model->training.slots[i].values);
+    frl_weights_release(model->weights, context);
+    frl_release(context, model->ports.items);
+    frl_release(context, model->parameters.items);
+    frl_description_free(&model->description);
+    frl_release(context, model);
+}
+
+ferrule_status frl_model_check_complete(const ferrule_model *model) {
+    const frl_entry *open = frl_description_open_entry(&model->description);
+    if (!open) return FERRULE_OK;
+    frl_error_set(
+        "its %s left to the data; give %s in the description, or give the model data first",
+        open->type ? "'units' are" : "shape is", open->type ? "them" : "it");
+    return frl_fail_in_entry(FERRULE_E_USAGE, open);
+}
+
+ferrule_status frl_model_find_port(int64_t *out, const ferrule_model *model, const char *name,
+                                   bool is_input) {
+    const frl_ports *ports = &model->ports;
+    int64_t first = is_input ? 0 : ports->input_count,
+            end = is_input ? ports->input_count : ports->count;
+    for (*out = first; *out < end; ++*out)
+        if (name ? strcmp(ports->items[*out].name, name) == 0 : end - first == 1) return FERRULE_OK;
+    frl_suggestion suggestion = {.given = name ? name : ""};
+    for (int64_t i = first; i < end; i++) frl_suggestion_offer(&suggestion, ports->items[i].name);
+    const char *side = is_input ? "input" : "output", *hint = frl_suggestion_hint(&suggestion);
+    if (!name)
+        return frl_fail(FERRULE_E_USAGE, "the model has several %ss, so name one; %s", side, hint);
+    return frl_fail(FERRULE_E_USAGE, "the model has no %s named '%s'; %s", side, name, hint);
+}
+
+ferrule_status ferrule_model_describe(ferrule_report **out, const ferrule_model *model) {
+    if (out) *out = NULL;
+    if (!out || !model) return frl_fail_null();
+    return frl_report_new(out, model->context, frl_description_to_json(&model->description));
+}

@@ -1,0 +1,95 @@
+// A model: a description and all that has been learnt for it.
+#ifndef FRL_MODEL_MODEL_H
+#define FRL_MODEL_MODEL_H
+
+#include "model/network.h"
+
+#include <ferrule/model.h>
+
+// One set of parameters and statistics. It never changes while it is shared, which is what lets
+// predictors read it with no lock.
+typedef struct {
+    atomic_int references;
+    alignas(FRL_ALIGNMENT) unsigned char values[];
+} frl_weights;
+
+enum { FRL_MOST_SLOTS = 8, FRL_MOST_FIGURES = 32, FRL_STATE_NAME_SIZE = 32 };
+
+// A value for each parameter, and perhaps for each statistic, laid out as the weights are.
+typedef struct {
+    char name[FRL_STATE_NAME_SIZE];
+    bool has_statistics;
+    void *values;
+} frl_slot;
+
+typedef struct {
+    char name[FRL_STATE_NAME_SIZE];
+    double value;
+} frl_figure;
+
+// What training needs in order to go on. The model stores it and gives it no meaning.
+typedef struct {
+    frl_slot slots[FRL_MOST_SLOTS];
+    frl_figure figures[FRL_MOST_FIGURES];
+    int slot_count, figure_count;
+} frl_training_state;
+
+struct ferrule_model {
+    const ferrule_context *context;
+    frl_description description;
+
+    // These three are empty while the description leaves a size to the data.
+    frl_parameters parameters;
+    frl_ports ports;
+    frl_weights *weights;
+
+    frl_training_state training;
+    bool adapted;
+    bool untouched; // The weights are still as the seed drew them.
+    bool has_trainer;
+};
+
+// Takes over `*description`, even on failure. Unless that is open, the model gets its parameters
+// and ports, but no weights yet.
+ferrule_status frl_model_new(ferrule_model **out, frl_description *description);
+
+// The same, after applying the options of ferrule_model_build, and with fresh weights.
+ferrule_status frl_model_create(ferrule_model **out, frl_description *description,
+                                const char *options);
+
+// Builds the description to find its parameters and ports. Encoders that the ports have are kept.
+ferrule_status frl_model_lay_out(ferrule_model *model);
+
+// Refuses a model whose description still leaves a size to the data.
+ferrule_status frl_model_check_complete(const ferrule_model *model);
+
+static inline ferrule_dtype frl_model_dtype(const ferrule_model *model) {
+    return model->description.options.dtype;
+}
+
+static inline int64_t frl_slot_elements(const ferrule_model *model, bool has_statistics) {
+    return has_statistics ? frl_parameters_elements(&model->parameters)
+                          : model->parameters.trainable_elements;
+}
+
+// Call before changing the weights: gives the model a set of its own if it has none, or shares it.
+ferrule_status frl_model_own_weights(ferrule_model *model);
+
+// Draws the weights from the description's seed.
+ferrule_status frl_model_initialize(ferrule_model *model);
+
+frl_weights *frl_weights_retain(frl_weights *weights);
+void frl_weights_release(frl_weights *weights, const ferrule_context *context);
+
+// Points the parameter and statistic regions into `values`.
+void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *model, void *values);
+
+// The name of the first tensor in `values` that holds NaN or infinity, or NULL.
+const char *frl_model_find_non_finite(const ferrule_model *model, const void *values,
+                                      bool has_statistics);
+
+// The index of the port that `name` means on one side; NULL means the only one.
+ferrule_status frl_model_find_port(int64_t *out, const ferrule_model *model, const char *name,
+                                   bool is_input);
+
+#endif

@@ -1,0 +1,158 @@
+#include "model/network.h"
+
+#include "plan/fuse.h"
+
+static void build_layer(frl_network *network, int32_t index, frl_site site, const frl_feed *feed) {
+    const frl_entry *entry = &network->description->entries[index];
+    frl_graph *graph = &network->graph;
+    frl_value inputs[FRL_MOST_LAYER_INPUTS];
+    for (int i = 0; i < entry->input_count; i++) inputs[i] = network->values[entry->inputs[i]];
+    site.name = entry->name;
+    site.input_count = entry->input_count;
+    site.target_is_distribution =
+        feed && entry->type->head && !feed->channels[network->terminal_count].as_indices;
+    graph->layer = index;
+    network->values[index] = entry->type->build(&site, entry->config, inputs);
+    if (frl_entry_is_output(entry))
+        network->terminals[network->terminal_count++] =
+            (frl_terminal){index, network->values[index], site.objective};
+    frl_value losses = site.objective.losses;
+    if (losses) {
+        frl_value mean = frl_reduce(graph, FRL_MEAN, losses, 0, frl_shape_of(graph, losses).rank);
+        network->loss = network->loss ? frl_add(graph, network->loss, mean) : mean;
+    }
+    graph->layer = -1;
+}
+
+ferrule_status frl_network_build(frl_network *network, const frl_description *description,
+                                 const frl_parameters *parameters,
+                                 const frl_build_options *options) {
+    *network = (frl_network){.description = description};
+    frl_graph *graph = &network->graph;
+    ferrule_status status = frl_graph_init(graph, description->context);
+    network->values = frl_allocate(description->context, description->count, sizeof(frl_value));
+    network->terminals =
+        frl_allocate(description->context, description->count, sizeof(frl_terminal));
+    if (status || !network->values || !network->terminals) return FERRULE_E_MEMORY;
+    for (int32_t i = 0; i < description->count; i++) {
+        const frl_entry *entry = &description->entries[i];
+        if (entry->type) continue;
+        network->values[i] = frl_fed(graph, description->options.dtype,
+                                     frl_shape_batched(FERRULE_FREE, &entry->shape));
+        network->terminals[network->terminal_count++] =
+            (frl_terminal){.entry = i, .value = network->values[i]};
+    }
+    network->input_count = network->terminal_count;
+    if (options->training)
+        network->clock = frl_fed(graph, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE));
+    frl_site site = {.graph = graph,
+                     .dtype = description->options.dtype,
+                     .training = options->training,
+                     .clock = network->clock,
+                     .parameters = parameters,
+                     .declared = options->declared,
+                     .wants_loss = options->wants_loss};
+    for (int32_t i = 0; i < description->count && !graph->status; i++) {
+        if (description->entries[i].type) build_layer(network, i, site, options->feed);
+        if (graph->status) return frl_fail_in_entry(graph->status, &description->entries[i]);
+    }
+    return graph->status;
+}
+
+void frl_network_free(frl_network *network) {
+    if (!network->description) return;
+    frl_plan_free(&network->plan);
+    frl_release(network->graph.context, network->values);
+    frl_release(network->graph.context, network->terminals);
+    frl_graph_free(&network->graph);
+    *network = (frl_network){0};
+}
+
+ferrule_status frl_network_plan(frl_network *network) {
+    ferrule_status status = network->graph.status;
+    if (!status) status = frl_fuse(&network->graph);
+    return status ? status : frl_plan_init(&network->plan, &network->graph, network->loss);
+}
+
+ferrule_status frl_network_plan_outputs(frl_network *network) {
+    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
+        frl_keep(&network->graph, network->terminals[i].value);
+        frl_keep(&network->graph, network->terminals[i].objective.losses);
+    }
+    return frl_network_plan(network);
+}
+
+static ferrule_shape sample_shape(const frl_network *network, frl_value fed) {
+    ferrule_shape batched = frl_shape_of(&network->graph, fed), shape = frl_shape_example(&batched);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.sizes[axis] == FERRULE_FREE) shape.sizes[axis] = FRL_SAMPLE_LENGTH;
+    return shape;
+}
+
+// With no data, a target takes the shape that its prediction turns out to have.
+static void size_targets_by_predictions(frl_network *network) {
+    frl_graph *graph = &network->graph;
+    for (int64_t i = 0; i < graph->node_count; i++)
+        (void)frl_node_infer(graph, &graph->nodes[i]); // Measuring reports it.
+    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
+        frl_value target = frl_network_fed(network, i);
+        ferrule_shape shape = frl_shape_of(graph, network->terminals[i].value);
+        shape.rank = frl_shape_of(graph, target).rank;
+        if (target) frl_plan_set_shape(&network->plan, target, &shape);
+    }
+}
+
+void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch) {
+    for (int64_t i = 0; i < network->terminal_count; i++) {
+        frl_value fed = frl_network_fed(network, i);
+        if (!fed) continue;
+        ferrule_shape example = feed ? feed->channels[i].shape : sample_shape(network, fed);
+        ferrule_shape shape = frl_shape_batched(batch, &example);
+        frl_plan_set_shape(&network->plan, fed, &shape);
+    }
+    if (!feed && network->loss) size_targets_by_predictions(network);
+}
+
+ferrule_status frl_network_measure(frl_network *network) {
+    ferrule_status status = frl_plan_measure(&network->plan);
+    int32_t layer = network->plan.failed_layer;
+    return status && layer >= 0 ? frl_fail_in_entry(status, &network->description->entries[layer])
+                                : status;
+}
+
+ferrule_status frl_network_bind(frl_network *network, void *const regions[FRL_MAX_REGIONS]) {
+    ferrule_status status = frl_network_measure(network);
+    return status ? status : frl_plan_bind(&network->plan, regions);
+}
+
+ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MAX_REGIONS],
+                                const frl_feed *feed, const int64_t *rows, int64_t count) {
+    frl_network_resize(network, feed, count);
+    ferrule_status status = frl_network_bind(network, regions);
+    for (int64_t i = 0; i < network->terminal_count && !status; i++) {
+        frl_value fed = frl_network_fed(network, i);
+        if (fed) status = frl_feed_fill(feed, i, frl_plan_tensor(&network->plan, fed), rows, count);
+    }
+    return status;
+}
+
+ferrule_status frl_network_explain_fault(frl_network *network) {
+    int32_t entry = -1;
+    for (int64_t i = network->input_count - 1; i >= 0; i--) {
+        const frl_tensor *input = frl_plan_tensor(&network->plan, network->terminals[i].value);
+        if (frl_find_non_finite(input->dtype, input->data, frl_tensor_count(input)) >= 0)
+            entry = network->terminals[i].entry;
+    }
+    const frl_node *node = entry < 0 ? frl_plan_find_fault(&network->plan) : NULL;
+    if (node) entry = node->layer;
+    if (entry < 0) return frl_fail(FERRULE_E_NUMERIC, "the loss is NaN or infinite");
+    frl_error_set("it is the first to give NaN or infinity, which reached the loss");
+    return frl_fail_in_entry(FERRULE_E_NUMERIC, &network->description->entries[entry]);
+}
+
+void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step) {
+    int64_t *clock = frl_plan_tensor(&network->plan, network->clock)->data;
+    clock[FRL_CLOCK_SEED] = seed;
+    clock[FRL_CLOCK_STEP] = step;
+    clock[FRL_CLOCK_FIRST_EXAMPLE] = 0;
+}

@@ -1,0 +1,69 @@
+// A description built as an op graph for one use, and the plan that runs it.
+#ifndef FRL_MODEL_NETWORK_H
+#define FRL_MODEL_NETWORK_H
+
+#include "data/feed.h"
+#include "model/description.h"
+#include "plan/plan.h"
+
+// Where a size is needed for a free axis and there is no data to give one.
+#define FRL_SAMPLE_LENGTH 32
+
+typedef struct {
+    int32_t entry;
+    frl_value value; // The input, or the prediction.
+    frl_objective objective;
+} frl_terminal;
+
+typedef struct {
+    const frl_description *description;
+    frl_graph graph;
+    frl_plan plan;
+    frl_value *values;       // The result of each entry.
+    frl_terminal *terminals; // The inputs, then the outputs, as in frl_ports.
+    int64_t input_count, terminal_count;
+    frl_value clock;
+    frl_value loss; // The sum of the outputs' mean losses.
+} frl_network;
+
+typedef struct {
+    bool training, wants_loss;
+    const frl_feed *feed;     // Tells the form of class targets; without one they are indices.
+    frl_parameters *declared; // To fill the table, rather than only read it.
+} frl_build_options;
+
+// The network must then stay where it is. Free it even if this fails.
+ferrule_status frl_network_build(frl_network *network, const frl_description *description,
+                                 const frl_parameters *parameters,
+                                 const frl_build_options *options);
+void frl_network_free(frl_network *network);
+
+// Fuses and plans the graph as it now stands, guarded by the loss.
+ferrule_status frl_network_plan(frl_network *network);
+
+// Keeps each prediction and each row's loss, and plans.
+ferrule_status frl_network_plan_outputs(frl_network *network);
+
+// What a terminal is fed through: an input, a target, or nothing.
+static inline frl_value frl_network_fed(const frl_network *network, int64_t terminal) {
+    const frl_terminal *at = &network->terminals[terminal];
+    return terminal < network->input_count ? at->value : at->objective.target;
+}
+
+// Sizes everything for `batch` examples like those of `feed`, or of sample size without one.
+void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch);
+
+// As frl_plan_measure and frl_plan_bind; errors say which layer.
+ferrule_status frl_network_measure(frl_network *network);
+ferrule_status frl_network_bind(frl_network *network, void *const regions[FRL_MAX_REGIONS]);
+
+// Resizes, binds, and writes the source's `rows` into the inputs and targets.
+ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MAX_REGIONS],
+                                const frl_feed *feed, const int64_t *rows, int64_t count);
+
+// For a batch whose loss is not finite: runs it again, and fails, naming the first layer at fault.
+ferrule_status frl_network_explain_fault(frl_network *network);
+
+void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step);
+
+#endif

@@ -1,0 +1,94 @@
+#include "model/safetensors.h"
+
+#include "model/description.h"
+
+#include <string.h>
+
+static const frl_choice dtypes[] = {{"F32", FERRULE_FLOAT32}, {"F64", FERRULE_FLOAT64}, {0}};
+
+bool frl_safetensors_recognize(const void *bytes, size_t size_bytes) {
+    const unsigned char *start = bytes;
+    return size_bytes > FRL_SAFETENSORS_PREFIX_BYTES && memcmp(start + 4, "\0\0\0\0{", 5) == 0;
+}
+
+ferrule_status frl_safetensors_open(frl_safetensors *archive, const void *bytes,
+                                    size_t size_bytes) {
+    *archive = (frl_safetensors){0};
+    uint64_t header_bytes = 0;
+    memcpy(&header_bytes, bytes, sizeof header_bytes);
+    size_bytes -= FRL_SAFETENSORS_PREFIX_BYTES;
+    if (header_bytes > size_bytes)
+        return frl_fail(FERRULE_E_FORMAT, "it is cut off within its header");
+    archive->header_text = (const char *)bytes + FRL_SAFETENSORS_PREFIX_BYTES;
+    archive->header_bytes = (size_t)header_bytes;
+    archive->data = (const unsigned char *)archive->header_text + header_bytes;
+    archive->data_bytes = size_bytes - archive->header_bytes;
+    if (frl_json_parse(&archive->header, archive->header_text, archive->header_bytes))
+        return frl_fail_in(FERRULE_E_FORMAT, "its header is damaged");
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(archive->header, name, entry) {
+        json_int_t end =
+            json_integer_value(json_array_get(json_object_get(entry, "data_offsets"), 1));
+        if (end > 0 && (uint64_t)end > archive->data_bytes)
+            return frl_fail(FERRULE_E_FORMAT, "it is cut off before the end of tensor '%s'", name);
+    }
+    return FERRULE_OK;
+}
+
+void frl_safetensors_close(frl_safetensors *archive) {
+    json_decref(archive->header);
+}
+
+const char *frl_safetensors_metadata(const frl_safetensors *archive, const char *key) {
+    return json_string_value(
+        json_object_get(json_object_get(archive->header, "__metadata__"), key));
+}
+
+static bool has_shape(const json_t *list, const ferrule_shape *shape) {
+    bool equal = json_array_size(list) == (size_t)shape->rank;
+    for (int axis = 0; axis < shape->rank && equal; axis++)
+        equal = json_integer_value(json_array_get(list, (size_t)axis)) == shape->sizes[axis];
+    return equal;
+}
+
+ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *name,
+                                    const frl_tensor *to) {
+    const char *type_name = NULL;
+    json_t *shape = NULL;
+    json_int_t start = 0, end = 0;
+    if (json_unpack(json_object_get(archive->header, name), "{ss so s[II]}", "dtype", &type_name,
+                    "shape", &shape, "data_offsets", &start, &end) != 0)
+        return frl_fail(FERRULE_E_FORMAT, "it has no tensor '%s'", name);
+    const frl_choice *type = dtypes;
+    while (type->name && strcmp(type->name, type_name) != 0) type++;
+    ferrule_dtype dtype = (ferrule_dtype)type->value;
+    int64_t count = frl_tensor_count(to), size = (int64_t)frl_dtype_size(dtype);
+    if (!type->name || !has_shape(shape, &to->shape) || start < 0 || end < start ||
+        end - start != count * size)
+        return frl_fail(FERRULE_E_FORMAT, "its tensor '%s' is not F32 or F64 of shape %s", name,
+                        frl_shape_text(&to->shape).chars);
+    if (dtype == to->dtype) {
+        memcpy(to->data, archive->data + start, (size_t)(count * size));
+        return FERRULE_OK;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        union {
+            float single;
+            double wide;
+        } aligned;
+        memcpy(&aligned, archive->data + start + i * size, (size_t)size);
+        frl_set(to, i, dtype == FERRULE_FLOAT32 ? aligned.single : aligned.wide);
+    }
+    return FERRULE_OK;
+}
+
+void frl_safetensors_declare(json_t **header, const char *name, const frl_tensor *tensor,
+                             int64_t *offset_bytes) {
+    json_int_t start = *offset_bytes;
+    *offset_bytes += frl_tensor_bytes(tensor);
+    frl_json_set(header, name,
+                 json_pack("{ss so s[II]}", "dtype", frl_choice_name(dtypes, (int)tensor->dtype),
+                           "shape", frl_shape_to_json(&tensor->shape), "data_offsets", start,
+                           (json_int_t)*offset_bytes));
+}

@@ -1,0 +1,111 @@
+#include "model/model.h"
+
+#include "base/suggest.h"
+
+#include <string.h>
+
+frl_weights *frl_weights_retain(frl_weights *weights) {
+    atomic_fetch_add(&weights->references, 1);
+    return weights;
+}
+
+void frl_weights_release(frl_weights *weights, const ferrule_context *context) {
+    if (weights && atomic_fetch_sub(&weights->references, 1) == 1) frl_release(context, weights);
+}
+
+ferrule_status frl_model_own_weights(ferrule_model *model) {
+    if (model->weights && atomic_load(&model->weights->references) == 1) return FERRULE_OK;
+    int64_t size = frl_parameters_elements(&model->parameters) *
+                   (int64_t)frl_dtype_size(frl_model_dtype(model));
+    frl_weights *weights = frl_allocate_raw(model->context, (int64_t)sizeof *weights + size, 1);
+    if (!weights) return frl_fail_in(FERRULE_E_MEMORY, "the model's weights");
+    atomic_init(&weights->references, 1);
+    if (model->weights) memcpy(weights->values, model->weights->values, (size_t)size);
+    frl_weights_release(model->weights, model->context);
+    model->weights = weights;
+    return FERRULE_OK;
+}
+
+ferrule_status frl_model_initialize(ferrule_model *model) {
+    ferrule_status status = frl_model_own_weights(model);
+    if (status) return status;
+    frl_parameters_initialize(&model->parameters, frl_model_dtype(model), model->weights->values,
+                              model->description.options.seed);
+    model->untouched = true;
+    return FERRULE_OK;
+}
+
+void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *model, void *values) {
+    regions[FRL_REGION_PARAMETERS] = values;
+    regions[FRL_REGION_STATISTICS] =
+        frl_element(frl_model_dtype(model), values, model->parameters.trainable_elements);
+}
+
+const char *frl_model_find_non_finite(const ferrule_model *model, const void *values,
+                                      bool has_statistics) {
+    const frl_parameters *table = &model->parameters;
+    int64_t at = frl_find_non_finite(frl_model_dtype(model), values,
+                                     frl_slot_elements(model, has_statistics));
+    for (int64_t i = 0; i < table->count && at >= 0; i++) {
+        int64_t start = frl_parameter_start(table, &table->items[i]);
+        if (at >= start && at < start + frl_shape_count(&table->items[i].shape))
+            return table->items[i].name;
+    }
+    return NULL;
+}
+
+const char *ferrule_model_tensor(const ferrule_model *model, size_t index, ferrule_shape *shape) {
+    if (!model || index >= (size_t)model->parameters.count) return NULL;
+    if (shape) *shape = model->parameters.items[index].shape;
+    return model->parameters.items[index].name;
+}
+
+// Finds where a tensor starts in the weights, and checks what the caller says of it.
+static ferrule_status locate(int64_t *start, const ferrule_model *model, const char *name,
+                             ferrule_dtype dtype, size_t count) {
+    ferrule_status status = frl_model_check_complete(model);
+    if (status) return status;
+    const frl_parameters *table = &model->parameters;
+    const frl_parameter *found = frl_parameters_find(table, name);
+    if (!found) {
+        frl_suggestion suggestion = {.given = name};
+        for (int64_t i = 0; i < table->count; i++)
+            frl_suggestion_offer(&suggestion, table->items[i].name);
+        return frl_fail(FERRULE_E_USAGE, "the model has no tensor named '%s'; %s", name,
+                        frl_suggestion_hint(&suggestion));
+    }
+    if (!frl_dtype_is_real(dtype))
+        return frl_fail(FERRULE_E_USAGE, "a tensor is copied as float32 or float64");
+    if (count != (size_t)frl_shape_count(&found->shape))
+        return frl_fail(FERRULE_E_SHAPE, "'%s' has shape %s, which is %lld values, not %zu", name,
+                        frl_shape_text(&found->shape).chars,
+                        (long long)frl_shape_count(&found->shape), count);
+    *start = frl_parameter_start(table, found);
+    return FERRULE_OK;
+}
+
+ferrule_status ferrule_model_get_tensor(void *values, const ferrule_model *model, const char *name,
+                                        ferrule_dtype dtype, size_t count) {
+    if (!values || !model || !name) return frl_fail_null();
+    int64_t start = 0;
+    ferrule_status status = locate(&start, model, name, dtype, count);
+    if (status) return status;
+    ferrule_dtype own = frl_model_dtype(model);
+    frl_convert(dtype, values, own, frl_element(own, model->weights->values, start),
+                (int64_t)count);
+    return FERRULE_OK;
+}
+
+ferrule_status ferrule_model_set_tensor(ferrule_model *model, const char *name, ferrule_dtype dtype,
+                                        size_t count, const void *values) {
+    if (!values || !model || !name) return frl_fail_null();
+    int64_t start = 0;
+    ferrule_status status = locate(&start, model, name, dtype, count);
+    if (!status) status = frl_model_own_weights(model);
+    if (status) return status;
+    ferrule_dtype own = frl_model_dtype(model);
+    frl_convert(own, frl_element(own, model->weights->values, start), dtype, values,
+                (int64_t)count);
+    model->untouched = false;
+    return FERRULE_OK;
+}

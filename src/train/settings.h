@@ -1,0 +1,43 @@
+// The options of training.
+#ifndef FRL_TRAIN_SETTINGS_H
+#define FRL_TRAIN_SETTINGS_H
+
+#include "model/model.h"
+
+typedef enum { FRL_SGD, FRL_ADAM, FRL_ADAMW } frl_optimizer_kind;
+typedef enum { FRL_AS_KERAS, FRL_AS_PYTORCH } frl_convention;
+typedef enum { FRL_CONSTANT, FRL_COSINE } frl_schedule_kind;
+
+// These are kept in the description. Reals that are left to the optimizer are NaN.
+typedef struct {
+    int64_t batch, epochs;
+    bool shuffle;
+
+    frl_optimizer_kind optimizer;
+    double learning_rate, momentum, beta1, beta2, epsilon, weight_decay;
+    bool nesterov;
+    frl_convention convention;
+
+    frl_schedule_kind schedule;
+    int64_t schedule_epochs;
+    double final_fraction;
+
+    double validation;
+    int64_t patience;
+} frl_train_settings;
+
+// These belong to one call.
+typedef struct {
+    int64_t seed;
+    char checkpoint[FRL_PATH_SIZE];
+    bool resume;
+} frl_run_options;
+
+extern const frl_field frl_train_fields[];
+
+// Reads the model's "train" section, and over it the options of a public call.
+ferrule_status frl_train_settings_read(frl_train_settings *settings, frl_run_options *run,
+                                       const ferrule_model *model, const char *options,
+                                       va_list arguments);
+
+#endif

@@ -1,0 +1,148 @@
+#include "train/trainer.h"
+
+#include "base/random.h"
+
+#include <math.h>
+#include <string.h>
+
+void frl_trainer_shuffle(ferrule_trainer *trainer) {
+    const frl_progress *progress = &trainer->progress;
+    memcpy(trainer->order, trainer->feed.rows, (size_t)progress->examples * sizeof *trainer->order);
+    uint64_t key =
+        frl_random_bits(frl_random_key(progress->seed, "shuffle"), (uint64_t)progress->shuffles);
+    if (trainer->settings.shuffle) frl_shuffle(trainer->order, progress->examples, key);
+}
+
+bool ferrule_trainer_done(const ferrule_trainer *trainer) {
+    if (!trainer) return true;
+    const frl_progress *progress = &trainer->progress;
+    bool stale = trainer->latest && progress->best_epoch &&
+                 progress->epoch - progress->best_epoch >= trainer->settings.patience;
+    return stale || progress->epoch >= trainer->settings.epochs;
+}
+
+static void *trained_weights(const ferrule_trainer *trainer) {
+    return trainer->latest ? trainer->latest : trainer->model->weights->values;
+}
+
+// `epoch` counts from 1.
+static ferrule_status stop_diverged(const ferrule_trainer *trainer, int64_t epoch) {
+    bool kept =
+        trainer->has_checkpoint || (trainer->run.resume && trainer->run.checkpoint[0] && epoch > 1);
+    return frl_fail(
+        FERRULE_E_NUMERIC,
+        "training stopped in epoch %lld: %s; lower the learning rate, or scale the data%s%s%s",
+        (long long)epoch, ferrule_last_error(), kept ? "; '" : "",
+        kept ? trainer->run.checkpoint : "", kept ? "' holds the last good checkpoint" : "");
+}
+
+static ferrule_status check_weights(const ferrule_trainer *trainer) {
+    const ferrule_model *model = trainer->model;
+    const char *name = frl_model_find_non_finite(model, trained_weights(trainer), true);
+    if (!name) return FERRULE_OK;
+    frl_error_set("an update left NaN or infinity in '%s'", name);
+    return frl_fail_in_entry(
+        FERRULE_E_NUMERIC,
+        &model->description.entries[frl_parameters_find(&model->parameters, name)->layer]);
+}
+
+static ferrule_status validate(ferrule_trainer *trainer) {
+    frl_progress *progress = &trainer->progress;
+    ferrule_model *model = trainer->model;
+    ferrule_status status = frl_evaluator_run(
+        &progress->validation_loss, &trainer->validator, trained_weights(trainer),
+        trainer->feed.rows + progress->examples, trainer->feed.count - progress->examples);
+    if (status || !trainer->latest ||
+        (progress->best_epoch && progress->validation_loss >= progress->best_loss))
+        return status;
+    status = frl_model_own_weights(model);
+    if (status) return status;
+    ferrule_dtype dtype = frl_model_dtype(model);
+    frl_convert(dtype, model->weights->values, dtype, trainer->latest,
+                frl_slot_elements(model, true));
+    progress->best_epoch = progress->epoch;
+    progress->best_loss = progress->validation_loss;
+    return FERRULE_OK;
+}
+
+static ferrule_status finish_epoch(ferrule_trainer *trainer) {
+    frl_progress *progress = &trainer->progress;
+    progress->epoch++;
+    progress->shuffles++;
+    progress->position = 0;
+    progress->loss_sum = 0;
+    frl_trainer_shuffle(trainer);
+    bool saves = trainer->run.checkpoint[0];
+    // Otherwise the next step's loss shows bad weights, and sooner than a pass over them would.
+    ferrule_status status =
+        saves || ferrule_trainer_done(trainer) ? check_weights(trainer) : FERRULE_OK;
+    if (!status && trainer->validator.model) status = validate(trainer);
+    frl_progress_store(trainer->model, progress);
+    if (!status && saves) status = ferrule_model_save(trainer->model, trainer->run.checkpoint);
+    trainer->has_checkpoint |= !status && saves;
+    return status == FERRULE_E_NUMERIC ? stop_diverged(trainer, progress->epoch) : status;
+}
+
+ferrule_status ferrule_trainer_step(ferrule_trainer *trainer) {
+    if (!trainer) return frl_fail_null();
+    if (ferrule_trainer_done(trainer))
+        return frl_fail(FERRULE_E_USAGE, "the run is over; make a new trainer to train more");
+    frl_progress *progress = &trainer->progress;
+    frl_network *network = &trainer->network;
+    frl_plan *plan = &network->plan;
+    int64_t count = frl_min(trainer->batch, progress->examples - progress->position);
+    ferrule_status status = trainer->latest ? FERRULE_OK : frl_model_own_weights(trainer->model);
+    frl_model_regions(trainer->regions, trainer->model, trained_weights(trainer));
+    if (!status)
+        status = frl_network_load(network, trainer->regions, &trainer->feed,
+                                  trainer->order + progress->position, count);
+    if (status) return status;
+
+    int64_t steps_per_epoch = frl_divide_up(progress->examples, trainer->batch);
+    trainer->learning_rate = frl_learning_rate(
+        &trainer->settings, progress->epoch * steps_per_epoch + progress->position / trainer->batch,
+        steps_per_epoch);
+    frl_optimizer_set_rates(frl_plan_tensor(plan, trainer->rates), &trainer->settings,
+                            trainer->learning_rate, progress->updates + 1);
+    frl_network_set_clock(network, progress->seed, progress->steps);
+    frl_plan_run(plan, 0, plan->commit_step);
+    trainer->batch_loss = frl_get(frl_plan_tensor(plan, network->loss), 0);
+    if (!isfinite(trainer->batch_loss)) {
+        frl_network_explain_fault(network);
+        return stop_diverged(trainer, progress->epoch + 1);
+    }
+    frl_plan_run(plan, plan->commit_step, plan->step_count);
+
+    trainer->model->untouched = false;
+    progress->steps++;
+    progress->updates++;
+    progress->position += count;
+    progress->loss_sum += trainer->batch_loss * (double)count;
+    progress->loss = progress->loss_sum / (double)progress->position;
+    if (progress->position == progress->examples) return finish_epoch(trainer);
+    frl_progress_store(trainer->model, progress);
+    return FERRULE_OK;
+}
+
+double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) {
+    if (!trainer || !name) return NAN;
+    const frl_progress *progress = &trainer->progress;
+    const struct {
+        const char *name;
+        double value;
+    } figures[] = {
+        {"examples", (double)progress->examples},
+        {"position", (double)progress->position},
+        {"batch", (double)trainer->batch},
+        {"epoch", (double)progress->epoch},
+        {"epochs", (double)trainer->settings.epochs},
+        {"batch_loss", trainer->batch_loss},
+        {"loss", progress->loss},
+        {"learning_rate", trainer->learning_rate},
+        {"validation_loss", progress->validation_loss},
+        {"best_epoch", progress->best_epoch ? (double)progress->best_epoch : NAN},
+    };
+    for (size_t i = 0; i < FRL_COUNT(figures); i++)
+        if (strcmp(figures[i].name, name) == 0) return figures[i].value;
+    return NAN;
+}

@@ -1,0 +1,141 @@
+// What a model is made of and what it will cost, read off the very plans that would run.
+#include "train/optimizer.h"
+
+#include "base/number.h"
+
+#include <ferrule/train.h>
+
+typedef struct {
+    const ferrule_model *model;
+    frl_network predicting, training; // The second is empty for a model with no loss.
+    int64_t batch;
+} plans;
+
+static json_t *port_to_json(const frl_port *port) {
+    static const char *const kinds[] = {
+        [FRL_PORT_INPUT] = "input",   [FRL_PORT_FEATURES] = "features",
+        [FRL_PORT_VALUES] = "values", [FRL_PORT_CLASSES] = "classes",
+        [FRL_PORT_BINARY] = "binary",
+    };
+    json_t *object = json_pack("{ss ss so}", "name", port->name, "kind", kinds[port->kind], "shape",
+                               frl_shape_to_json(&port->shape));
+    if (!port->encoder.table_width) return object;
+    json_t *columns = json_array();
+    for (int64_t i = 0; i < port->encoder.count; i++)
+        frl_json_append(&columns, json_string(port->encoder.columns[i].name));
+    frl_json_set(&object, "columns", columns);
+    return object;
+}
+
+static json_t *ports_to_json(const frl_ports *ports, int64_t first, int64_t end) {
+    json_t *list = json_array();
+    for (int64_t i = first; i < end; i++) frl_json_append(&list, port_to_json(&ports->items[i]));
+    return list;
+}
+
+// The layer's steps, each as "op+tail" and who runs it.
+static json_t *kernels_to_json(const frl_plan *plan, int32_t layer) {
+    json_t *list = json_array();
+    for (int64_t i = 0; i < plan->step_count; i++) {
+        const frl_node *node = plan->steps[i].node;
+        if (node->layer != layer) continue;
+        char name[FRL_NAME_SIZE];
+        frl_format(name, sizeof name, "%s%s%s%s%s", node->op->name,
+                   node->inputs[FRL_TAIL_BIAS] ? "+bias" : "",
+                   node->inputs[FRL_TAIL_RESIDUAL] ? "+add" : "", node->relu ? "+relu" : "",
+                   node->inputs[FRL_TAIL_GATE] ? "+relu_gradient" : "");
+        const frl_backend *backend = plan->steps[i].backend;
+        frl_json_append(&list, json_pack("{ss ss ss}", "op", name, "backend", backend->name, "isa",
+                                         backend->isa));
+    }
+    return list;
+}
+
+static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_shape *shape) {
+    const ferrule_model *model = both->model;
+    const frl_entry *entry = &model->description.entries[index];
+    const frl_plan *predicting = &both->predicting.plan, *training = &both->training.plan;
+    json_int_t parameters = 0;
+    for (int64_t i = 0; i < model->parameters.count; i++) {
+        const frl_parameter *item = &model->parameters.items[i];
+        if (item->layer == index && item->trainable) parameters += frl_shape_count(&item->shape);
+    }
+    ferrule_shape example = frl_shape_example(shape);
+    return json_pack(
+        "{ss ss so sI sI so so}", "name", entry->name, "type", entry->type->name, "shape",
+        frl_shape_to_json(&example), "parameters", parameters, "bytes",
+        (json_int_t)frl_tensor_bytes(frl_plan_tensor(predicting, both->predicting.values[index])),
+        "kernels", kernels_to_json(predicting, index), "train_kernels",
+        kernels_to_json(training, index));
+}
+
+static json_t *summary_to_json(const plans *both, const frl_train_settings *settings,
+                               const ferrule_shape *shapes) {
+    const ferrule_model *model = both->model;
+    json_t *layers = json_array();
+    for (int32_t i = 0; i < model->description.count; i++)
+        if (model->description.entries[i].type)
+            frl_json_append(&layers, layer_to_json(both, i, &shapes[i]));
+    const char *names[FRL_MOST_OPTIMIZER_SLOTS];
+    json_int_t size = (json_int_t)frl_dtype_size(frl_model_dtype(model));
+    json_int_t parameters = model->parameters.trainable_elements,
+               weights = frl_slot_elements(model, true) * size;
+    json_int_t state = frl_optimizer_slots(names, settings) * parameters * size +
+                       (settings->patience ? weights : 0);
+    const frl_ports *ports = &model->ports;
+    return json_pack(
+        "{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch", (json_int_t)both->batch,
+        "train_bytes",
+        both->training.description ? weights + state + both->training.plan.needed_bytes : 0,
+        "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
+        frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
+                                                  : "reference",
+        "dtype", frl_choice_name(frl_real_dtypes, (int)frl_model_dtype(model)), "inputs",
+        ports_to_json(ports, 0, ports->input_count), "outputs",
+        ports_to_json(ports, ports->input_count, ports->count), "layers", layers);
+}
+
+static ferrule_status measure(frl_network *network, int64_t batch) {
+    frl_network_resize(network, NULL, batch);
+    return frl_network_measure(network);
+}
+
+static ferrule_status summarize(ferrule_report **out, plans *both,
+                                const frl_train_settings *settings, ferrule_shape *shapes) {
+    const ferrule_model *model = both->model;
+    ferrule_status status = frl_network_build(&both->predicting, &model->description,
+                                              &model->parameters, &(frl_build_options){0});
+    if (status) return status;
+    for (int64_t i = 0; i < model->description.count; i++) // While free axes still show as such.
+        shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.values[i]);
+    status = frl_network_plan_outputs(&both->predicting);
+    if (!status) status = measure(&both->predicting, both->batch);
+    if (!status && frl_ports_count_targets(&model->ports)) {
+        frl_value rates = FRL_NONE;
+        status = frl_training_step_build(&both->training, &rates, model, settings, NULL);
+        if (!status) status = measure(&both->training, both->batch);
+    }
+    return status ? status
+                  : frl_report_new(out, model->context, summary_to_json(both, settings, shapes));
+}
+
+ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
+                                       const char *options, ...) {
+    if (out) *out = NULL;
+    if (!out || !model) return frl_fail_null();
+    frl_train_settings settings;
+    frl_run_options run;
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = frl_train_settings_read(&settings, &run, model, options, arguments);
+    va_end(arguments);
+    if (!status) status = frl_model_check_complete(model);
+    if (status) return status;
+    plans both = {.model = model, .batch = settings.batch};
+    ferrule_shape *shapes = frl_allocate(model->context, model->description.count, sizeof *shapes);
+    status = shapes ? summarize(out, &both, &settings, shapes) : FERRULE_E_MEMORY;
+    frl_release(model->context, shapes);
+    frl_network_free(&both.predicting);
+    frl_network_free(&both.training);
+    return status;
+}
