@@ -1,0 +1,1 @@
+# libferrule-io: data files in, and predictions out.

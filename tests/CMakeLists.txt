@@ -1,0 +1,24 @@
+# Each tests/FOLDER/test_NAME.c is one cmocka program, named FOLDER_NAME. None needs listing here.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+                                               BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC ferrule ferrule_internal PkgConfig::CMOCKA
+                                          Threads::Threads m)
+if(TARGET ferrule_io)
+  target_link_libraries(test_support PUBLIC ferrule_io)
+endif()
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+if(NOT FERRULE_IO)
+  list(FILTER test_sources EXCLUDE REGEX "^(io|cli|docs)/")
+endif()
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
