@@ -1,0 +1,72 @@
+# A thin layer over the presets in CMakePresets.json.
+#
+#   make                  build/release/ferrule and the libraries
+#   make demo             train on Fashion-MNIST
+#   make test             the C tests
+#   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
+#   make test-peers       compare results with PyTorch, NumPy and safetensors
+#   make test-accuracy    train on real data sets and check the scores (long)
+#   make bench            time a training step against PyTorch and JAX
+#   make lint, format     check, and mend, the source
+#   make clean
+#
+# All but the first and the last begin by installing what is missing. CMAKE_FLAGS goes to CMake, and
+# ARGS to the program that test-peers, test-accuracy or bench runs.
+
+FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+PYTHON = scripts/peers.sh python
+THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*threads*.c)))
+
+configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
+build = $(call configure,$(1)) && cmake --build --preset $(1)
+
+.PHONY: all demo test test-sanitizers test-peers test-accuracy bench lint format clean
+.NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
+
+all:
+	$(call build,release)
+
+demo:
+	@scripts/install.sh build demo
+	$(call build,release)
+	build/release/ferrule train examples/fashion.json --data $(FASHION_MNIST) \
+	    --out build/fashion.safetensors
+
+test:
+	@scripts/install.sh build test
+	$(call build,dev)
+	ctest --preset dev
+
+test-sanitizers:
+	@scripts/install.sh build test
+	$(call build,asan)
+	ctest --preset asan
+	$(call build,tsan) --target $(THREAD_TESTS)
+	ctest --preset tsan
+
+test-peers:
+	@scripts/install.sh build test peers
+	$(call build,dev)
+	$(PYTHON) -m pytest tests/peers $(ARGS)
+
+test-accuracy:
+	@scripts/install.sh build demo accuracy
+	$(call build,release)
+	python3 tests/accuracy/run.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
+
+bench:
+	@scripts/install.sh build peers bench
+	$(call build,release)
+	$(PYTHON) bench/run.py $(ARGS)
+
+lint:
+	@scripts/install.sh build test peers lint
+	$(call configure,dev)
+	scripts/lint.sh check
+
+format:
+	@scripts/install.sh peers lint
+	scripts/lint.sh format
+
+clean:
+	rm -rf build

@@ -1,0 +1,41 @@
+#!/bin/sh
+# Checks the source, or formats it. `make lint` and `make format` install what this needs.
+#
+#     scripts/lint.sh check | format
+set -eu
+cd "$(dirname "$0")/.."
+
+# Each release of these formats and warns a little differently.
+clang_format=${CLANG_FORMAT:-clang-format-14}
+clang_tidy=${CLANG_TIDY:-clang-tidy-14}
+
+on_c_files() {
+    find include src cli examples tests -name '*.[ch]' -exec "$@" {} +
+}
+
+python() {
+    scripts/peers.sh python "$@"
+}
+
+case ${1:-} in
+check)
+    set -x
+    on_c_files "$clang_format" --dry-run --Werror
+    shellcheck scripts/*.sh .ci/run
+    python -m ruff format --check --quiet
+    python -m ruff check --quiet
+    python -m mypy
+    python -m pytest --quiet tests/scripts
+    python scripts/check_includes.py
+    python scripts/tidy.py "$clang_tidy" build/dev
+    ;;
+format)
+    on_c_files "$clang_format" -i
+    python -m ruff check --quiet --select I --fix
+    python -m ruff format --quiet
+    ;;
+*)
+    echo "usage: $0 check | format" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,93 @@
+"""Train on real data sets with the ferrule tool, and check each mean score against its bound."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SEEDS = [1, 2, 3]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    data: str  # {shared} and {fashion} stand for folders.
+    arguments: str
+    metric: str  # "accuracy" must reach the bound, and "rmse" must not pass it.
+    bound: float
+    long: bool = False  # Minutes for each seed.
+
+    def passes(self, score: float) -> bool:
+        return score >= self.bound if self.metric == "accuracy" else score <= self.bound
+
+
+# fmt: off
+CASES = [
+    Case("penguins", "{shared}/penguins/penguins.csv",
+         "--target species --holdout 0.2", "accuracy", 0.95),
+    Case("adult", "{shared}/adult/adult.data",
+         "--holdout 0.2", "accuracy", 0.845),
+    Case("white-wine", "{shared}/wine-quality/winequality-white.csv",
+         "--target quality --holdout 0.2", "rmse", 0.73),
+    Case("fashion-one-epoch", "{fashion}",
+         "examples/fashion.json --epochs 1", "accuracy", 0.85),
+    Case("fashion", "{fashion}",
+         "examples/fashion.json", "accuracy", 0.916, long=True),
+]
+# fmt: on
+
+
+def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        call = [str(tool), "train", *case.arguments.split(), "--data", str(data)]
+        call += ["--seed", str(seed), "--out", f"{folder}/model.safetensors", "--json"]
+        result = subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(call)} failed:\n{result.stderr}")
+    return float(json.loads(result.stdout.splitlines()[-1])["test"][case.metric])
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [case.name for case in CASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=names, help=f"any of {', '.join(names)}")
+    parser.add_argument("--short", action="store_true", help="leave out the long cases")
+    parser.add_argument("--tool", type=Path, default=ROOT / "build/release/ferrule")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared/data")
+    parser.add_argument("--fashion-mnist", type=Path, default="/usr/share/datasets/fashion-mnist")
+    arguments = parser.parse_args()
+    for name in set(arguments.cases) - set(names):
+        parser.error(f"there is no case '{name}'; choose from {', '.join(names)}")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    failed = False
+    for case in CASES:
+        if case.name not in arguments.cases or (case.long and arguments.short):
+            continue
+        if "{shared}" in case.data and not arguments.shared.exists():
+            print(f"{case.name}: skipped, because {arguments.shared} is absent")
+            continue
+        data = Path(case.data.format(shared=arguments.shared, fashion=arguments.fashion_mnist))
+        scores = [
+            train_and_score(arguments.tool.resolve(), case, data.resolve(), seed) for seed in SEEDS
+        ]
+        mean = statistics.mean(scores)
+        failed |= not case.passes(mean)
+        print(
+            f"{case.name}: {case.metric} {mean:.4f} ({', '.join(f'{s:.4f}' for s in scores)}), "
+            f"bound {case.bound}: {'passed' if case.passes(mean) else 'FAILED'}",
+            flush=True,
+        )
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
