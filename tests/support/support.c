@@ -32,6 +32,18 @@ void expect_near_at(const char *file, int line, const char *label, double actual
                 actual);
 }
 
+int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row_size) {
+    struct CMUnitTest *tests = calloc(count, sizeof *tests);
+    EXPECT(tests, "out of memory");
+    for (size_t i = 0; i < count; i++) {
+        void *row = (char *)rows + i * row_size;
+        tests[i] = (struct CMUnitTest){*(const char **)row, test, .initial_state = row};
+    }
+    int failures = _cmocka_run_group_tests("rows", tests, count, NULL, NULL);
+    free(tests);
+    return failures;
+}
+
 static path_text folder;
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {

@@ -31,6 +31,9 @@ void expect_error_at(const char *file, int line, const char *label, ferrule_stat
 void expect_near_at(const char *file, int line, const char *label, double actual, double expected,
                     double tolerance);
 
+// Runs `test` once for each row of a table, which it gets as its state. A row starts with its name.
+int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row_size);
+
 typedef struct {
     char chars[4096];
 } path_text;

@@ -88,4 +88,8 @@ static const frl_kernel *find(const frl_op *op, const frl_call *call) {
     return NULL;
 }
 
+const frl_op *frl_reference_op(size_t index) {
+    return index < FRL_COUNT(entries) ? entries[index].kernel.op : NULL;
+}
+
 const frl_backend frl_reference_backend = {"reference", "reference", find};

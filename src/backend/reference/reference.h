@@ -8,6 +8,9 @@
 
 extern const frl_backend frl_reference_backend;
 
+// Lists every op that has a kernel, and gives NULL past the last.
+const frl_op *frl_reference_op(size_t index);
+
 // The outputs start at zero and share no memory with the operands.
 typedef struct {
     const frl_call *call;

@@ -1,0 +1,300 @@
+// Calls each kernel of each back end on its own, in guarded memory, and compares it with the
+// reference. The operands are those that the node has when its case runs on the reference.
+#include "support/op_cases.h"
+
+#include "backend/cpu/cpu.h"
+#include "backend/reference/reference.h"
+#include "base/sanitizer.h"
+#include "base/system.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALL_TRIALS = 30, MOST_THREADS = 3, GUARD_BYTES = 4 * FRL_ALIGNMENT };
+enum { SLOTS = FRL_MAX_INPUTS + FRL_MAX_OUTPUTS, SCRATCH = SLOTS };
+enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, TAILS = 16 };
+
+#define TOLERANCE 2e-5
+#define NAN_BYTE 0xFF // Memory full of it reads as NaN.
+
+static const char *const isas[] = {"baseline", "avx2", "avx512", "neon"};
+static const frl_backend *backends[COUNT(isas) + 2] = {&frl_reference_backend};
+static ferrule_context *contexts[MOST_THREADS + 1]; // By their number of threads.
+
+// One way to call a node's kernel.
+typedef struct {
+    const op_trial *trial;
+    const frl_node *node;
+    int tail;
+    frl_value overwritten; // The operand whose memory the output takes.
+    bool has_nan;          // In operand 0.
+} usage;
+
+typedef struct {
+    unsigned char *block;
+    size_t start, end; // Guard bytes lie on both sides.
+} buffer;
+
+typedef struct {
+    const usage *use;
+    const frl_backend *backend;
+    frl_call call;
+    frl_tensor tensors[SLOTS];
+    buffer buffers[SLOTS + 1];
+} attempt;
+
+static _Noreturn FERRULE_FORMAT(2) void reject(const attempt *at, const char *format, ...) {
+    const usage *use = at->use;
+    frl_text text = {0};
+    for (int i = 0; i < SLOTS; i++) {
+        bool is_input = i < FRL_MAX_INPUTS;
+        if (is_input ? !at->call.inputs[i] : !at->call.outputs[i - FRL_MAX_INPUTS]) continue;
+        frl_text_format(&text, " %s%d=%s", is_input ? "in" : "out", i % FRL_MAX_INPUTS,
+                        frl_shape_text(&at->tensors[i].shape).chars);
+        if (is_input && use->overwritten && use->node->inputs[i] == use->overwritten)
+            frl_text_append(&text, " (in place)");
+    }
+    print_error("%s\n%s%s%s%s%s on %s with %d threads%s:%s\n", use->trial->label,
+                use->node->op->name, use->tail & BIAS ? "+bias" : "",
+                use->tail & RESIDUAL ? "+residual" : "", use->tail & RELU ? "+relu" : "",
+                use->tail & GATE ? "+gate" : "", at->backend->isa, at->call.threads,
+                use->has_nan ? " and NaN in operand 0" : "", frl_text_string(&text));
+    frl_text_free(&text);
+    char message[FRL_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    frl_message_format(message, format, arguments);
+    va_end(arguments);
+    fail_at(__FILE__, __LINE__, "%s", message);
+}
+
+static void allow_guards(const buffer *memory, bool allowed) {
+    frl_allow_access(memory->block, (int64_t)memory->start, allowed);
+    frl_allow_access(memory->block + memory->end, GUARD_BYTES, allowed);
+}
+
+static void *open_buffer(buffer *memory, int64_t size_bytes, size_t misalignment) {
+    memory->start = GUARD_BYTES + misalignment;
+    memory->end = memory->start + (size_t)size_bytes;
+    size_t total = (size_t)frl_round_up((int64_t)memory->end + GUARD_BYTES, FRL_ALIGNMENT);
+    memory->block = aligned_alloc(FRL_ALIGNMENT, total);
+    EXPECT(memory->block, "out of memory");
+    memset(memory->block, NAN_BYTE, total);
+    allow_guards(memory, false);
+    return memory->block + memory->start;
+}
+
+static bool guards_are_intact(const buffer *memory) {
+    allow_guards(memory, true);
+    unsigned char all = NAN_BYTE;
+    for (size_t i = 0; i < memory->start; i++) all &= memory->block[i];
+    for (size_t i = 0; i < GUARD_BYTES; i++) all &= memory->block[memory->end + i];
+    return all == NAN_BYTE;
+}
+
+// Gives the call its types, and its kernel unless the back end declines it.
+static bool choose(attempt *at, const usage *use, const frl_backend *backend, int threads) {
+    const frl_node *node = use->node;
+    *at = (attempt){use, backend};
+    at->call =
+        (frl_call){.attributes = node->attributes, .relu = use->tail & RELU, .threads = threads};
+    for (int i = 0; i < SLOTS; i++) {
+        frl_value value = i < FRL_MAX_INPUTS ? node->inputs[i] : node->outputs[i - FRL_MAX_INPUTS];
+        if ((i == FRL_TAIL_BIAS && use->tail & BIAS) || (i == FRL_TAIL_GATE && use->tail & GATE) ||
+            (i == FRL_TAIL_RESIDUAL && use->tail & RESIDUAL))
+            value = node->outputs[0];
+        if (!value) continue;
+        frl_tensor *tensor = &at->tensors[i];
+        *tensor = *rig_tensor(&use->trial->rig, value);
+        tensor->data = NULL;
+        if (i == FRL_TAIL_BIAS) tensor->shape = FERRULE_SHAPE(frl_shape_channels(&tensor->shape));
+        *(i < FRL_MAX_INPUTS ? &at->call.inputs[i] : &at->call.outputs[i - FRL_MAX_INPUTS]) =
+            tensor;
+    }
+    at->call.kernel = backend->find(node->op, &at->call);
+    return at->call.kernel != NULL;
+}
+
+static int64_t scratch_bytes(const attempt *at) {
+    return at->call.kernel->scratch_bytes ? at->call.kernel->scratch_bytes(&at->call) : 0;
+}
+
+static void write_operand(const usage *use, int index, const frl_tensor *tensor) {
+    frl_value value = use->node->inputs[index];
+    int64_t count = frl_tensor_count(tensor);
+    test_dice dice = {use->trial->rig.seed + (uint64_t)index};
+    if (value) {
+        frl_convert(tensor->dtype, tensor->data, tensor->dtype,
+                    rig_tensor(&use->trial->rig, value)->data, count);
+    } else { // Part of the tail. Some gates are exactly zero.
+        for (int64_t i = 0; i < count; i++) frl_set(tensor, i, (double)roll(&dice, -7, 7) / 4);
+    }
+    for (int i = 0; i < 2 && index == 0 && use->has_nan; i++)
+        frl_set(tensor, roll(&dice, 0, count - 1), NAN);
+}
+
+// Weights lie end to end, so only what is written to the arena is sure to be aligned.
+static void give_memory(attempt *at) {
+    const frl_node *node = at->use->node;
+    for (int i = 0; i < FRL_MAX_INPUTS; i++) {
+        frl_tensor *tensor = &at->tensors[i];
+        if (!at->call.inputs[i] || node->op->shape_only & FRL_OPERAND(i)) continue;
+        for (int j = 0; j < i && node->inputs[i]; j++)
+            if (node->inputs[j] == node->inputs[i]) tensor->data = at->tensors[j].data;
+        if (tensor->data) continue;
+        bool in_place = node->inputs[i] && node->inputs[i] == at->use->overwritten;
+        tensor->data = open_buffer(&at->buffers[i], frl_tensor_bytes(tensor),
+                                   in_place ? 0 : frl_dtype_size(tensor->dtype));
+        write_operand(at->use, i, tensor);
+        if (in_place) at->tensors[FRL_MAX_INPUTS].data = tensor->data;
+    }
+    for (int i = FRL_MAX_INPUTS; i < FRL_MAX_INPUTS + node->op->outputs; i++)
+        if (!at->tensors[i].data)
+            at->tensors[i].data =
+                open_buffer(&at->buffers[i], frl_tensor_bytes(&at->tensors[i]), 0);
+    at->call.scratch = open_buffer(&at->buffers[SCRATCH], scratch_bytes(at), 0);
+}
+
+static void run(attempt *at) {
+    give_memory(at);
+    at->call.pool = frl_pool_acquire(contexts[at->call.threads]->pool);
+    frl_float_mode mode = frl_float_mode_enter();
+    at->call.kernel->run(&at->call);
+    frl_float_mode_leave(mode);
+    frl_pool_release(at->call.pool);
+    for (int i = 0; i <= SCRATCH; i++)
+        if (at->buffers[i].block && !guards_are_intact(&at->buffers[i]))
+            reject(at, "it wrote outside %s",
+                   i == SCRATCH         ? "its scratch"
+                   : i < FRL_MAX_INPUTS ? "an operand"
+                                        : "an output");
+}
+
+static void release(attempt *at) {
+    for (int i = 0; i <= SCRATCH; i++) free(at->buffers[i].block);
+}
+
+// Operands are compared too: exactly, unless the op may change them.
+static void compare(const attempt *at, const attempt *expected, bool same_bits, const char *whose) {
+    for (int i = 0; i < SLOTS; i++) {
+        const frl_tensor *got = &at->tensors[i], *wanted = &expected->tensors[i];
+        if (!got->data) continue;
+        if (memcmp(got->data, wanted->data, (size_t)frl_tensor_bytes(got)) == 0) continue;
+        bool is_result = i >= FRL_MAX_INPUTS || at->use->node->op->mutates & FRL_OPERAND(i);
+        if (!is_result && got->data == at->tensors[FRL_MAX_INPUTS].data) continue;
+        int64_t index = find_difference(got, wanted, is_result && !same_bits ? TOLERANCE : 0);
+        if (index < 0) continue;
+        reject(at, "element %lld of %s%d is %.9g, but %.9g %s", (long long)index,
+               i < FRL_MAX_INPUTS ? "in" : "out", i % FRL_MAX_INPUTS, frl_get(got, index),
+               frl_get(wanted, index), whose);
+    }
+}
+
+static void check_backend(const usage *use, const frl_backend *backend, const attempt *expected) {
+    attempt alone, shared;
+    if (!choose(&alone, use, backend, 1)) return;
+    run(&alone);
+    compare(&alone, expected, false, "by the reference");
+    for (int threads = 2; threads <= MOST_THREADS && backend != &frl_reference_backend; threads++) {
+        if (!choose(&shared, use, backend, threads)) reject(&shared, "it has no kernel");
+        run(&shared);
+        compare(&shared, &alone, true, "on one thread");
+        release(&shared);
+    }
+    release(&alone);
+}
+
+static void check_usage(usage use) {
+    usage apart = use;
+    apart.overwritten = FRL_NONE;
+    attempt expected;
+    assert_true(choose(&expected, &apart, &frl_reference_backend, 1));
+    run(&expected);
+    for (const frl_backend **backend = backends; *backend; backend++)
+        if (*backend != &frl_reference_backend || use.overwritten)
+            check_backend(&use, *backend, &expected);
+    release(&expected);
+}
+
+static void check_node(const op_trial *trial, const frl_node *node) {
+    const frl_op *op = node->op;
+    // The trials take the tails in turn, and every other one also goes bare.
+    _Static_assert(SMALL_TRIALS >= 2 * (TAILS - 1), "each tail needs a trial");
+    int tail = trial->scale == LARGE ? TAILS - 1 - trial->number : trial->number % (TAILS - 1) + 1;
+    usage use = {trial, node};
+    if (op->takes_tail && trial->number % 2 == 0) check_usage(use);
+    use.tail = op->takes_tail ? tail : 0;
+    check_usage(use);
+    for (int i = 0; i < FRL_MAX_INPUTS; i++)
+        if (op->overwrites & FRL_OPERAND(i) &&
+            frl_shape_equal(&rig_tensor(&trial->rig, node->inputs[i])->shape,
+                            &rig_tensor(&trial->rig, node->outputs[0])->shape))
+            check_usage((usage){trial, node, use.tail, node->inputs[i]});
+    // A forward op must not hide NaN, or training could not say where it began.
+    use.has_nan = true;
+    if (op->derive && trial->scale == SMALL) check_usage(use);
+}
+
+static void check_scratch(op_trial *trial, const frl_node *node, const frl_backend *backend,
+                          int threads) {
+    int64_t previous = 0;
+    for (int64_t batch = 1; batch < 3000; batch += 1 + batch / 8) {
+        trial->rig.batch = batch;
+        EXPECT_OK(rig_resize(&trial->rig));
+        usage use = {trial, node};
+        attempt at;
+        if (!choose(&at, &use, backend, threads)) return;
+        if (scratch_bytes(&at) < previous)
+            reject(&at, "it needs %lld bytes of scratch, but a smaller batch needs %lld",
+                   (long long)scratch_bytes(&at), (long long)previous);
+        previous = scratch_bytes(&at);
+    }
+}
+
+static bool has_kernel(const frl_node *node) {
+    return is_under_trial(node) && !node->op->is_view;
+}
+
+static void check_trial(const op_case *row, op_scale scale, int number) {
+    op_trial trial;
+    op_trial_build(&trial, row, contexts[1], FERRULE_FLOAT32, scale, number);
+    test_rig *rig = &trial.rig;
+    const frl_node *nodes = rig->graph.nodes, *end = nodes + rig->graph.node_count;
+    for (frl_value value = 1; value < rig->graph.value_count; value++) frl_keep(&rig->graph, value);
+    rig->has_ties = number % 4 == 3;
+    rig_plan(rig, false, FRL_NONE);
+    rig_load(rig);
+    rig_run(rig);
+    for (const frl_node *node = nodes; node < end; node++)
+        if (has_kernel(node)) check_node(&trial, node);
+    for (const frl_node *node = nodes; node < end && number < LARGE_TRIALS; node++)
+        for (const frl_backend **backend = backends; *backend && has_kernel(node); backend++)
+            check_scratch(&trial, node, *backend, 1 + number % MOST_THREADS);
+    rig_free(rig);
+}
+
+static void kernels_match_the_reference(void **state) {
+    for (int number = 0; number < SMALL_TRIALS; number++) check_trial(*state, SMALL, number);
+    for (int number = 0; number < LARGE_TRIALS; number++) check_trial(*state, LARGE, number);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
+    for (size_t i = 0, count = 1; i < COUNT(isas); i++) {
+        const frl_backend *backend = NULL;
+        if (frl_cpu_backend(&backend, isas[i])) {
+            print_message("not tested: %s\n", ferrule_last_error());
+        } else {
+            backends[count++] = backend;
+        }
+    }
+    for (int threads = 1; threads <= MOST_THREADS; threads++)
+        EXPECT_OK(
+            ferrule_context_new(&contexts[threads], "backend=reference, threads=%d", threads));
+    int failures = run_rows(kernels_match_the_reference, op_cases, op_case_count, sizeof *op_cases);
+    for (int threads = 1; threads <= MOST_THREADS; threads++)
+        ferrule_context_free(contexts[threads]);
+    return failures;
+}
