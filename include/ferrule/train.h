@@ -35,6 +35,7 @@ FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
 
 /// A figure of the run, or NaN if there is none by that name, or none yet:
 ///   examples         Examples in an epoch.
+///   held_back        Examples kept out of it, for validation.
 ///   position         Examples done in the current epoch.
 ///   batch            Examples in a full batch.
 ///   epoch, epochs    Epochs finished, and planned.

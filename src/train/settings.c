@@ -38,6 +38,9 @@ const frl_field frl_train_fields[] = {
      "growing `epochs`."},
     {SETTING(final_fraction), FRL_REAL(0, 1), "0",
      "The share of the learning rate that the schedule ends at."},
+    {SETTING(holdout), FRL_FRACTION, "0",
+     "The share of the examples that neither training nor preprocessing sees, left for a test. "
+     "They are those that `ferrule_data_split` holds out with the model's seed."},
     {SETTING(validation), FRL_FRACTION, FRL_AUTO,
      "The share of the examples held back to measure the loss after each epoch. `auto` is 0.1 with "
      "`patience`, and otherwise 0."},

@@ -22,7 +22,7 @@ typedef struct {
     int64_t schedule_epochs;
     double final_fraction;
 
-    double validation;
+    double holdout, validation;
     int64_t patience;
 } frl_train_settings;
 

@@ -132,6 +132,7 @@ double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) 
         double value;
     } figures[] = {
         {"examples", (double)progress->examples},
+        {"held_back", (double)(trainer->feed.count - progress->examples)},
         {"position", (double)progress->position},
         {"batch", (double)trainer->batch},
         {"epoch", (double)progress->epoch},

@@ -136,6 +136,15 @@ static ferrule_status commit(ferrule_trainer *trainer) {
     return FERRULE_OK;
 }
 
+static ferrule_status hold_out(ferrule_trainer *trainer, const ferrule_data *data) {
+    if (trainer->settings.holdout == 0) return FERRULE_OK;
+    ferrule_data *held_out = NULL;
+    ferrule_status status = ferrule_data_split(&trainer->kept, &held_out, data,
+                                               trainer->settings.holdout, trainer->run.seed);
+    ferrule_data_free(held_out);
+    return status;
+}
+
 static ferrule_status prepare(ferrule_trainer *trainer, const ferrule_data *data) {
     ferrule_model *model = trainer->model;
     frl_feed *feed = &trainer->feed;
@@ -180,7 +189,8 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
     trainer->batch_loss = trainer->learning_rate = NAN;
     ferrule_status status =
         frl_train_settings_read(&trainer->settings, &trainer->run, model, options, arguments);
-    if (!status) status = prepare(trainer, data);
+    if (!status) status = hold_out(trainer, data);
+    if (!status) status = prepare(trainer, trainer->kept ? trainer->kept : data);
     if (status) {
         ferrule_trainer_free(trainer);
         return status;
@@ -207,6 +217,7 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     frl_evaluator_free(&trainer->validator);
     frl_network_free(&trainer->network);
     frl_feed_free(&trainer->feed);
+    ferrule_data_free(trainer->kept);
     frl_release(trainer->model->context, trainer->order);
     frl_release(trainer->model->context, trainer);
 }

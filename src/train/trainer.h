@@ -14,6 +14,8 @@ struct ferrule_trainer {
     frl_run_options run;
     frl_progress progress;
 
+    ferrule_data *kept; // With `holdout`, the rest of the data.
+
     frl_feed feed;  // Its first `progress.examples` rows are trained on, and the rest held back.
     int64_t *order; // The rows of the current epoch.
     int64_t batch;
