@@ -95,6 +95,25 @@ const frl_array *frl_data_array(const ferrule_data *data, const char *name) {
     return NULL;
 }
 
+// The last of each is what numpy.savez calls an array that was given no name.
+static const char *const usual_names[2][7] = {
+    {"y", "Y", "labels", "targets", "target", "arr_1"},
+    {"x", "X", "images", "features", "data", "arr_0"},
+};
+
+bool frl_is_usual_name(const char *name, bool is_input) {
+    for (const char *const *usual = usual_names[is_input]; *usual; usual++)
+        if (strcmp(*usual, name) == 0) return true;
+    return false;
+}
+
+const frl_array *frl_data_usual_array(const ferrule_data *data, bool is_input) {
+    const frl_array *array = NULL;
+    for (const char *const *usual = usual_names[is_input]; *usual && !array; usual++)
+        array = frl_data_array(data, *usual);
+    return array;
+}
+
 static ferrule_status check_array(const ferrule_data *data, const frl_array *array) {
     const ferrule_shape *shape = &array->tensor.shape;
     ferrule_status status = check_can_grow(data, false);

@@ -14,7 +14,8 @@ typedef struct {
     frl_tensor tensor;              // Its first axis counts examples. With a callback, no data.
     ferrule_example_function *read; // NULL for values in memory.
     void *user;
-    bool owned; // The data came from frl_allocate, and goes with the source.
+    bool owned;             // The data came from frl_allocate, and goes with the source.
+    bool may_end_in_target; // Its rows feed an input that is as wide, or one value narrower.
 } frl_array;
 
 typedef struct {
@@ -42,6 +43,12 @@ ferrule_status frl_data_add(ferrule_data *data, const frl_array *array);
 
 // NULL if there is none by that name.
 const frl_array *frl_data_array(const ferrule_data *data, const char *name);
+
+// Whether people give this name to a model's only input, or to its only target: "x", "labels"...
+bool frl_is_usual_name(const char *name, bool is_input);
+
+// The array with the most usual of those names, or NULL.
+const frl_array *frl_data_usual_array(const ferrule_data *data, bool is_input);
 
 static inline int64_t frl_data_row(const ferrule_data *data, int64_t index) {
     return data->rows ? data->rows[index] : index;

@@ -19,6 +19,8 @@ static ferrule_status connect_array(frl_channel *channel, const ferrule_data *da
     channel->staging = frl_array_staging(data->context, channel->array);
     if (!channel->staging) return FERRULE_E_MEMORY;
     ferrule_shape given = frl_shape_example(&channel->array->tensor.shape);
+    if (channel->array->may_end_in_target && given.sizes[0] - 1 == frl_shape_count(&port->shape))
+        given.sizes[0]--;
     if (port->kind == FRL_PORT_CLASSES && !frl_shapes_agree(&given, &port->shape)) {
         frl_port indices = *port;
         indices.shape.rank--;
@@ -62,8 +64,7 @@ static ferrule_status connect_table(frl_channel *channel, const ferrule_data *da
 static ferrule_status check_values(const frl_channel *channel, const void *values) {
     const frl_port *port = channel->port;
     ferrule_dtype dtype = channel->array->tensor.dtype;
-    int64_t count = frl_array_example_size(channel->array),
-            classes = frl_shape_channels(&port->shape);
+    int64_t count = frl_shape_count(&channel->shape), classes = frl_shape_channels(&port->shape);
     bool bounded = port->kind == FRL_PORT_CLASSES || port->kind == FRL_PORT_BINARY;
     bool may_be_missing = port->kind == FRL_PORT_INPUT && port->encoder.table_width;
     for (int64_t i = 0; i < count && (bounded || frl_dtype_is_real(dtype)); i++) {

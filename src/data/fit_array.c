@@ -84,7 +84,7 @@ ferrule_status frl_find_array(const frl_array **out, const ferrule_data *data, c
     const frl_source *source = data->source;
     const char *usual = is_input ? "x" : "y";
     *out = frl_data_array(data, name);
-    if (!*out && only) *out = frl_data_array(data, usual);
+    if (!*out && only) *out = frl_data_usual_array(data, is_input);
     if (!*out && only && is_input && source->array_count == 1) *out = source->arrays;
     if (*out) return FERRULE_OK;
     frl_suggestion present = {.given = ""};

@@ -107,14 +107,18 @@ void frl_table_free(frl_table *table) {
     frl_text_free(&table->text);
 }
 
-ferrule_status frl_table_append(frl_table *table, const char *const *cells, int64_t line) {
+ferrule_status frl_table_reserve(frl_table *table, int64_t rows) {
     const ferrule_context *context = table->text.context;
-    int64_t width = table->header.width, first = table->rows * width;
     ferrule_status status = frl_reserve(context, &table->cells, &table->cell_capacity,
-                                        first + width, sizeof *table->cells);
-    if (!status)
-        status = frl_reserve(context, &table->lines, &table->line_capacity, table->rows + 1,
-                             sizeof line);
+                                        rows * table->header.width, sizeof *table->cells);
+    return status ? status
+                  : frl_reserve(context, &table->lines, &table->line_capacity, rows,
+                                sizeof *table->lines);
+}
+
+ferrule_status frl_table_append(frl_table *table, const char *const *cells, int64_t line) {
+    int64_t width = table->header.width, first = table->rows * width;
+    ferrule_status status = frl_table_reserve(table, table->rows + 1);
     for (int64_t i = 0; i < width && !status; i++) {
         frl_cell cell = frl_cell_parse(cells[i]);
         if (cell.kind == FRL_CELL_TEXT &&

@@ -48,6 +48,9 @@ ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
                               const frl_header *header, const frl_table_options *options);
 void frl_table_free(frl_table *table);
 
+// Makes room for `rows` rows in all.
+ferrule_status frl_table_reserve(frl_table *table, int64_t rows);
+
 // Copies one row of UTF-8 cells. On failure the table is as it was.
 ferrule_status frl_table_append(frl_table *table, const char *const *cells, int64_t line);
 
