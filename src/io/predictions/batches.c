@@ -1,0 +1,61 @@
+#include "io/predictions/batches.h"
+
+#include <math.h>
+
+enum { BATCH = 256 };
+
+ferrule_status frl_batches_init(frl_batches *batches, const ferrule_model *model,
+                                const ferrule_data *data) {
+    const frl_ports *ports = &model->ports;
+    *batches = (frl_batches){model};
+    ferrule_status status = frl_model_check_complete(model);
+    if (status) return status;
+    batches->outputs = ports->items + ports->input_count;
+    batches->output_count = ports->count - ports->input_count;
+    if (ferrule_data_count(data) == 0)
+        return frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples"), data);
+    status = frl_feed_init(&batches->feed, data, ports, FRL_FOR_PREDICTION);
+    return status ? status
+                  : ferrule_predictor_new(&batches->predictor, model, "batch=%lld",
+                                          (long long)frl_min(BATCH, batches->feed.count));
+}
+
+void frl_batches_free(frl_batches *batches) {
+    ferrule_predictor_free(batches->predictor);
+    frl_feed_free(&batches->feed);
+}
+
+const frl_tensor *frl_batches_output(const frl_batches *batches, int64_t output) {
+    return frl_predictor_output(batches->predictor, batches->model->ports.input_count + output);
+}
+
+double frl_batches_value(const frl_batches *batches, int64_t output, int64_t index) {
+    return frl_port_decode(&batches->outputs[output], frl_batches_output(batches, output), index);
+}
+
+static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
+    const frl_tensor *values = frl_batches_output(batches, output);
+    int64_t count = frl_tensor_count(values), index = 0;
+    while (index < count && isfinite(frl_batches_value(batches, output, index))) index++;
+    if (index == count) return FERRULE_OK;
+    const ferrule_data *data = batches->feed.data;
+    int64_t row = batches->feed.rows[batches->first + index / (count / batches->count)];
+    bool is_table = data->source->is_table;
+    frl_error_set("%s %lld: the output of layer '%s' is not finite; look there for a value far "
+                  "outside those that the model was trained on",
+                  is_table ? "line" : "index",
+                  (long long)(is_table ? data->source->table.lines[row] : row),
+                  batches->outputs[output].name);
+    return frl_fail_in_data(FERRULE_E_NUMERIC, data);
+}
+
+ferrule_status frl_batches_next(frl_batches *batches) {
+    batches->first += batches->count;
+    batches->count = frl_min(BATCH, batches->feed.count - batches->first);
+    if (!batches->count) return FERRULE_OK;
+    ferrule_status status = frl_predictor_run_rows(
+        batches->predictor, &batches->feed, batches->feed.rows + batches->first, batches->count);
+    for (int64_t i = 0; i < batches->output_count && !status; i++)
+        status = check_finite(batches, i);
+    return status;
+}

@@ -1,0 +1,36 @@
+// Predicts a data set a batch at a time, for the writers of each format.
+#ifndef FRL_IO_PREDICTIONS_BATCHES_H
+#define FRL_IO_PREDICTIONS_BATCHES_H
+
+#include "base/file.h"
+#include "model/predictor.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const ferrule_model *model;
+    const frl_port *outputs;
+    int64_t output_count;
+    frl_feed feed;
+    ferrule_predictor *predictor;
+    int64_t first, count; // The examples of the batch in hand.
+} frl_batches;
+
+// Checks the data against the model. Free the batches even if this fails.
+ferrule_status frl_batches_init(frl_batches *batches, const ferrule_model *model,
+                                const ferrule_data *data);
+void frl_batches_free(frl_batches *batches);
+
+// Predicts the next batch, whose `count` is 0 after the last. Refuses NaN and infinity.
+ferrule_status frl_batches_next(frl_batches *batches);
+
+const frl_tensor *frl_batches_output(const frl_batches *batches, int64_t output);
+
+// Element `index` of an output of the batch: a probability, or a value in the data's units.
+double frl_batches_value(const frl_batches *batches, int64_t output, int64_t index);
+
+// Write every batch. CSV goes to `stream` or, if that is NULL, to `file`.
+ferrule_status frl_write_csv(frl_output *file, FILE *stream, frl_batches *batches);
+ferrule_status frl_write_npz(frl_output *file, frl_batches *batches);
+
+#endif
