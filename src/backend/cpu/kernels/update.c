@@ -1,0 +1,79 @@
+#include "backend/cpu/kernels/update.h"
+
+#include "backend/cpu/kernels/kernels.h"
+
+frl_updater frl_updater_of(const frl_call *call) {
+    const frl_update_attributes *update = call->attributes;
+    const frl_tensor *rates = call->inputs[FRL_UPDATE_RATES];
+    return (frl_updater){.rule = update->rule,
+                         .weights = frl_input(call, FRL_UPDATE_WEIGHTS),
+                         .first = frl_input(call, FRL_UPDATE_FIRST),
+                         .second = frl_input(call, FRL_UPDATE_SECOND),
+                         .size = (float)frl_get(rates, FRL_RATE_SIZE),
+                         .keep = (float)frl_get(rates, FRL_RATE_KEEP),
+                         .gain = (float)frl_get(rates, FRL_RATE_GAIN),
+                         .epsilon = (float)frl_get(rates, FRL_RATE_EPSILON),
+                         .l2 = (float)update->l2,
+                         .beta1 = (float)update->beta1,
+                         .first_share = (float)(1 - update->beta1),
+                         .second_share = (float)(1 - update->beta2)};
+}
+
+FRL_INLINE vector move_toward(float *mean, vector value, float share, int64_t count) {
+    vector old = vector_load(mean, count);
+    vector moved = vector_multiply_add(value - old, vector_all(share), old);
+    vector_store(mean, moved, count);
+    return moved;
+}
+
+FRL_INLINE void update_vector(const frl_updater *with, int64_t i, vector gradient, int64_t count) {
+    vector weights = vector_load(with->weights + i, count), direction;
+    gradient = vector_multiply_add(vector_all(with->l2), weights, gradient);
+    if (with->rule == FRL_RULE_ADAM) {
+        vector first = move_toward(with->first + i, gradient, with->first_share, count);
+        vector second =
+            move_toward(with->second + i, gradient * gradient, with->second_share, count);
+        direction = first / (vector_square_root(second) + with->epsilon);
+    } else if (with->rule == FRL_RULE_PLAIN) {
+        direction = with->gain * gradient;
+    } else {
+        vector first = with->beta1 * vector_load(with->first + i, count) + with->gain * gradient;
+        vector_store(with->first + i, first, count);
+        direction =
+            with->rule == FRL_RULE_NESTEROV ? with->beta1 * first + with->gain * gradient : first;
+    }
+    weights = vector_multiply_add(vector_all(-with->size), direction, with->keep * weights);
+    vector_store(with->weights + i, weights, count);
+}
+
+void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride,
+                      const float *gradient, int64_t gradient_stride, int64_t rows,
+                      int64_t columns) {
+    const frl_updater with = *updater; // A copy, which the stores cannot be thought to change.
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t i = 0; i < columns; i += LANES)
+            update_vector(&with, offset + row * stride + i,
+                          vector_load(gradient + row * gradient_stride + i, columns - i),
+                          columns - i);
+}
+
+static void update_range(const frl_call *call, int64_t first, int64_t end) {
+    frl_updater updater = frl_updater_of(call);
+    const float *gradient = frl_input(call, FRL_UPDATE_GRADIENT);
+    frl_update_block(&updater, first, 0, gradient + first, 0, 1, end - first);
+}
+
+static void update(const frl_call *call) {
+    frl_for_ranges(call, frl_tensor_count(call->inputs[0]), 2, update_range);
+}
+
+static void track(const frl_call *call) {
+    const frl_track_attributes *attributes = call->attributes;
+    float correction = (float)frl_track_correction(attributes, &call->inputs[2]->shape);
+    for (int64_t i = 0, count = frl_tensor_count(call->inputs[0]); i < count; i += LANES)
+        move_toward(frl_input(call, 0) + i,
+                    correction * vector_load(frl_input(call, 1) + i, count - i),
+                    (float)(1 - attributes->momentum), count - i);
+}
+
+const frl_kernel FRL_KERNELS(update)[] = {{&frl_op_update, update}, {&frl_op_track, track}, {0}};
