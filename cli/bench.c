@@ -1,0 +1,186 @@
+#include "clock.h"
+#include "files.h"
+#include "flags.h"
+#include "message.h"
+#include "report.h"
+#include "synthetic.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const flag flags[] = {
+    {"batch", "N", POSITIVE, FOR_WORK, "Examples in each step. Default: the model's."},
+    {"infer", NULL, SWITCH, FOR_TOOL, "Time a forward pass instead."},
+    {"data", "PATH", TEXT, FOR_TOOL,
+     "Train on these examples, not random ones. With --infer, they only settle the sizes that a "
+     "description leaves to the data."},
+    {"seconds", "S", REAL, FOR_TOOL, "How long to measure. Default 2."},
+    {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
+    {0},
+};
+
+enum { BATCHES = 8, WARM_UP_STEPS = 3 };
+
+typedef struct {
+    invocation *call;
+    json_t *summary;
+    int64_t batch;
+    synthetic_set examples;
+    ferrule_trainer *trainer; // Or else the predictor.
+    ferrule_predictor *predictor;
+    double *seconds; // Of each step measured.
+    size_t steps, capacity;
+} benchmark;
+
+static exit_status prepare_training(benchmark *bench) {
+    invocation *call = bench->call;
+    ferrule_status status = call->data ? FERRULE_OK : ferrule_data_new(&call->data, call->context);
+    for (size_t i = 0; i < bench->examples.count && !status; i++) {
+        const synthetic_array *array = &bench->examples.arrays[i];
+        status = ferrule_data_add_array(call->data, array->name, FERRULE_FLOAT32, array->shape,
+                                        array->values);
+    }
+    if (!status)
+        status = ferrule_trainer_new(&bench->trainer, call->model, call->data,
+                                     "%s epochs=1000000000, patience=0, validation=0, holdout=0",
+                                     call->options[FOR_WORK]);
+    if (!status) bench->batch = (int64_t)ferrule_trainer_figure(bench->trainer, "batch");
+    return check_training(call, status);
+}
+
+// A model of a table takes raw cells. The same network, made anew, takes the numbers they become.
+static exit_status drop_table_encoding(const benchmark *bench) {
+    invocation *call = bench->call;
+    if (!json_object_get(json_array_get(json_object_get(bench->summary, "inputs"), 0), "columns"))
+        return SUCCESS;
+    ferrule_report *report = NULL;
+    ferrule_status status = ferrule_model_describe(&report, call->model);
+    if (status) return check(status);
+    const char *description = ferrule_report_json(report);
+    ferrule_model_free(call->model);
+    status = ferrule_model_load_memory(&call->model, call->context, description,
+                                       strlen(description), NULL);
+    ferrule_report_free(report);
+    return check(status);
+}
+
+static exit_status prepare(benchmark *bench) {
+    invocation *call = bench->call;
+    ferrule_report *report = NULL;
+    exit_status status = open_adapted_model(call);
+    if (!status)
+        status = check_training(
+            call, ferrule_model_summarize(&report, call->model, "%s", call->options[FOR_WORK]));
+    if (status) return status;
+    bench->summary = report_take(report);
+    bench->batch = (int64_t)number_in(bench->summary, "batch");
+    bool infers = given(call, "infer");
+    if (!infers && call->data) return prepare_training(bench);
+    status = drop_table_encoding(bench);
+    if (!status)
+        status = synthetic_fill(&bench->examples, bench->summary, BATCHES * bench->batch,
+                                (uint64_t)given_number(call, "seed", 0));
+    if (status) return status;
+    return infers ? check(ferrule_predictor_new(&bench->predictor, call->model, "batch=%lld",
+                                                (long long)bench->batch))
+                  : prepare_training(bench);
+}
+
+static ferrule_status forward(const benchmark *bench, size_t step) {
+    for (size_t i = 0; i < bench->examples.input_count; i++) {
+        const synthetic_array *array = &bench->examples.arrays[i];
+        ferrule_shape shape = array->shape;
+        shape.sizes[0] = bench->batch;
+        ferrule_status status = ferrule_predictor_set_input(
+            bench->predictor, array->name, FERRULE_FLOAT32, shape,
+            array->values + step % BATCHES * (size_t)bench->batch * array->example_size);
+        if (status) return status;
+    }
+    return ferrule_predictor_run(bench->predictor);
+}
+
+static bool next_batch_is_full(const benchmark *bench) {
+    return !bench->trainer || ferrule_trainer_figure(bench->trainer, "examples") -
+                                      ferrule_trainer_figure(bench->trainer, "position") >=
+                                  (double)bench->batch;
+}
+
+static void record(benchmark *bench, double seconds) {
+    if (bench->steps == bench->capacity) {
+        bench->capacity = 2 * bench->capacity + BATCHES;
+        bench->seconds = allocated(realloc(bench->seconds, bench->capacity * sizeof seconds));
+    }
+    bench->seconds[bench->steps++] = seconds;
+}
+
+// Runs for `duration` seconds and `least_steps` full batches, and keeps the times of those alone.
+static exit_status measure(benchmark *bench, double duration, size_t least_steps) {
+    bench->steps = 0;
+    for (double end = now() + duration; bench->steps < least_steps || now() < end;) {
+        bool counts = next_batch_is_full(bench);
+        double start = now();
+        ferrule_status status =
+            bench->trainer ? ferrule_trainer_step(bench->trainer) : forward(bench, bench->steps);
+        double seconds = now() - start;
+        if (status) return check(status);
+        if (counts) record(bench, seconds);
+    }
+    return SUCCESS;
+}
+
+static int compare_times(const void *a, const void *b) {
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+static json_t *conclude(const benchmark *bench) {
+    qsort(bench->seconds, bench->steps, sizeof *bench->seconds, compare_times);
+    double median = (bench->seconds[(bench->steps - 1) / 2] + bench->seconds[bench->steps / 2]) / 2;
+    return allocated(json_pack("{sf sO sO sO sI sb sI sf}", "ms", 1e3 * median, "parameters",
+                               json_object_get(bench->summary, "parameters"), "isa",
+                               json_object_get(bench->summary, "isa"), "dtype",
+                               json_object_get(bench->summary, "dtype"), "batch",
+                               (json_int_t)bench->batch, "infer", bench->predictor != NULL, "steps",
+                               (json_int_t)bench->steps, "examples_per_second",
+                               (double)bench->batch / fmax(median, 1e-9)));
+}
+
+static exit_status run(invocation *call) {
+    benchmark bench = {.call = call};
+    double duration = given_number(call, "seconds", 2);
+    exit_status status = prepare(&bench);
+    if (!status) status = measure(&bench, duration / 10, WARM_UP_STEPS);
+    if (!status) status = measure(&bench, duration, BATCHES);
+    if (!status) call->results = conclude(&bench);
+    ferrule_trainer_free(bench.trainer);
+    ferrule_predictor_free(bench.predictor);
+    ferrule_data_free(call->data); // Before the arrays that it points to.
+    call->data = NULL;
+    synthetic_free(&bench.examples);
+    json_decref(bench.summary);
+    free(bench.seconds);
+    return status;
+}
+
+static void print(const invocation *call) {
+    const json_t *results = call->results;
+    printf("%.4g ms for a %s of %s examples: %s examples/s\n", number_in(results, "ms"),
+           given(call, "infer") ? "forward pass" : "training step",
+           count_text(number_in(results, "batch")).chars,
+           count_text(number_in(results, "examples_per_second")).chars);
+    printf("median of %s; %s parameters, %s, %s\n", count_text(number_in(results, "steps")).chars,
+           count_text(number_in(results, "parameters")).chars, text_in(results, "dtype"),
+           text_in(results, "isa"));
+}
+
+const command bench_command = {
+    .name = "bench",
+    .summary = "Time a training step or a forward pass.",
+    .operand = "MODEL",
+    .details = "Gives the median time of the step that 'train' runs, batch assembly included, over "
+               "at least 8 batches after a warm-up. No file is written.",
+    .flags = {flags, data_flags, compute_flags, common_flags},
+    .run = run,
+    .print = print,
+};

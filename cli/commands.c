@@ -1,0 +1,19 @@
+#include "command.h"
+
+// One line for each command, in the order of the help.
+#define COMMANDS(X)                                                                                \
+    X(train)                                                                                       \
+    X(eval)                                                                                        \
+    X(predict)                                                                                     \
+    X(summary)                                                                                     \
+    X(gradcheck)                                                                                   \
+    X(bench)                                                                                       \
+    X(layers)                                                                                      \
+    X(options)
+
+#define DECLARE(name) extern const command name##_command;
+#define ADDRESS(name) &name##_command,
+
+COMMANDS(DECLARE)
+
+const command *const commands[] = {COMMANDS(ADDRESS) NULL};

@@ -1,0 +1,95 @@
+#include "files.h"
+
+#include "flags.h"
+#include "message.h"
+#include "report.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_regular_file(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
+exit_status open_model(invocation *call, const char *path) {
+    return check(
+        ferrule_model_load(&call->model, call->context, path, "%s", call->options[FOR_MODEL]));
+}
+
+exit_status open_trained_model(invocation *call) {
+    exit_status status = open_model(call, call->operand);
+    if (!status && is_regular_file(call->operand) && !is_saved_model(call->operand))
+        print_log(NULL, FERRULE_LOG_WARNING,
+                  "MODEL is a description, so its weights are random; to use trained ones, give "
+                  "the file that 'ferrule train' saved");
+    return status;
+}
+
+exit_status open_adapted_model(invocation *call) {
+    exit_status status = open_model(call, call->operand);
+    if (status || !given(call, "data")) return status;
+    status = open_data(call, "train");
+    return status ? status : check(ferrule_model_adapt(call->model, call->data));
+}
+
+exit_status open_data(invocation *call, const char *purpose) {
+    return check_flags(ferrule_data_open(&call->data, call->context, given(call, "data"),
+                                         "%s purpose=%s", call->options[FOR_DATA], purpose));
+}
+
+exit_status check_training(const invocation *call, ferrule_status status) {
+    if (status != FERRULE_E_OPTION) return check(status);
+    check(status);
+    // The flags are at fault if the model's own options pass without them.
+    ferrule_report *report = NULL;
+    status = ferrule_model_summarize(&report, call->model, NULL);
+    ferrule_report_free(report);
+    return status == FERRULE_E_OPTION ? FAILURE : WRONG_CALL;
+}
+
+exit_status describe_model(json_t **out, const invocation *call) {
+    ferrule_report *report = NULL;
+    exit_status status = check(ferrule_model_describe(&report, call->model));
+    *out = report_take(report);
+    return status;
+}
+
+bool is_saved_model(const char *path) {
+    FILE *file = is_regular_file(path) ? fopen(path, "rb") : NULL; // A pipe is read only once.
+    if (!file) return false;
+    // The header's length in 64 little-endian bits, then its brace.
+    char start[9];
+    bool saved = fread(start, sizeof start, 1, file) == 1 && !memcmp(start + 4, "\0\0\0\0{", 5);
+    return fclose(file) == 0 && saved;
+}
+
+bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+// Whether `path` is a file in `folder`, other than one of a kind that the tool writes.
+static bool is_data_in(const char *path, const char *folder) {
+    static const char *const outputs[] = {".safetensors", ".csv", ".npz"};
+    const char *suffix = strrchr(path, '.');
+    for (size_t i = 0; suffix && i < COUNT(outputs); i++)
+        if (strcmp(suffix, outputs[i]) == 0) return false;
+    char *resolved = is_saved_model(path) ? NULL : realpath(path, NULL);
+    bool inside = resolved && is_same_file(dirname(resolved), folder);
+    free(resolved);
+    return inside;
+}
+
+exit_status protect_inputs(const invocation *call, const char *out, bool may_replace_model) {
+    static const char *const inputs[] = {"data", "labels", "test", "test_labels"};
+    if (!is_regular_file(out)) return SUCCESS;
+    for (size_t i = 0; i < COUNT(inputs); i++)
+        if (is_same_file(out, given(call, inputs[i])) || is_data_in(out, given(call, inputs[i])))
+            return fail(WRONG_CALL, "writing '%s' would replace the data; give another --out", out);
+    if (may_replace_model || !is_same_file(out, call->operand)) return SUCCESS;
+    return fail(WRONG_CALL, "writing '%s' would replace MODEL; give another --out", out);
+}

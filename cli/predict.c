@@ -1,0 +1,44 @@
+#include "files.h"
+#include "flags.h"
+#include "message.h"
+#include "report.h"
+
+static const flag flags[] = {
+    {"data", "PATH", TEXT, FOR_TOOL,
+     "Examples, which need no targets. A folder of IDX files gives its t10k pair.",
+     .required = true},
+    {"out", "FILE", TEXT, FOR_TOOL, "A .csv or .npz file. Default: CSV on standard output."},
+    {0},
+};
+
+static exit_status run(invocation *call) {
+    const char *out = given(call, "out");
+    exit_status status = out ? protect_inputs(call, out, false) : SUCCESS;
+    if (!status) status = open_trained_model(call);
+    if (!status) status = open_data(call, "predict");
+    if (!status)
+        status = check(out ? ferrule_predictions_save(call->model, call->data, out)
+                           : ferrule_predictions_write(call->model, call->data, stdout));
+    if (status) return status;
+    call->results = allocated(json_object());
+    set_count(call->results, "examples", (double)ferrule_data_count(call->data));
+    return SUCCESS;
+}
+
+static void print(const invocation *call) {
+    if (given(call, "out"))
+        printf("saved %s, with predictions for %s examples\n", given(call, "out"),
+               count_text(number_in(call->results, "examples")).chars);
+}
+
+const command predict_command = {
+    .name = "predict",
+    .summary = "Write a model's answer for each example.",
+    .operand = "MODEL",
+    .details = "A table holds raw rows, whose columns are matched by name. Answers are class names "
+               "with probabilities, or values in the target's own unit, in the order of the "
+               "examples.",
+    .flags = {flags, data_flags, compute_flags, common_flags},
+    .run = run,
+    .print = print,
+};

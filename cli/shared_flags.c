@@ -1,0 +1,35 @@
+#include "flags.h"
+
+const flag common_flags[] = {
+    {"threads", "N", WHOLE, FOR_CONTEXT,
+     "Threads that compute. Default: one for each core that the process may use."},
+    {"seed", "N", WHOLE, FOR_MODEL, "Seeds all that is random. Default: the model's, or 0."},
+    {"json", NULL, SWITCH, FOR_TOOL, "Print the results as one line of JSON."},
+    {"help", NULL, SWITCH, FOR_TOOL, "Print this help."},
+    {0},
+};
+
+const flag compute_flags[] = {
+    {"dtype", "float32|float64", CHOICE, FOR_MODEL,
+     "The type to compute in. Default: the model's."},
+    {"backend", "cpu|reference", CHOICE, FOR_CONTEXT,
+     "The tuned kernels (default), or the plain loops that define each op."},
+    {"isa", "NAME", TEXT, FOR_CONTEXT,
+     "The kernels' instruction set, such as baseline or avx2. Default: the best that runs here."},
+    {0},
+};
+
+const flag data_flags[] = {
+    {"target", "COLUMN", TEXT, FOR_DATA,
+     "The column to predict: a name, or a number from 1. Default: a trained model's own, or the "
+     "last."},
+    {"ignore", "COLUMNS", LIST, FOR_DATA, "Columns to leave out, with commas between them."},
+    {"categorical", "COLUMNS", LIST, FOR_DATA,
+     "Columns that hold categories, though they look like numbers."},
+    {"labels", "FILE", TEXT, FOR_DATA, "The targets of an .npy or IDX file."},
+    {"separator", "NAME", TEXT, FOR_DATA,
+     "A table's separator: comma, semicolon, tab, bar or space. Default: detected."},
+    {"header", "auto|yes|no", CHOICE, FOR_DATA, "Whether a table's first row names its columns."},
+    {"decimal", "auto|point|comma", CHOICE, FOR_DATA, "A table's decimal mark."},
+    {0},
+};

@@ -1,0 +1,115 @@
+#include "files.h"
+#include "flags.h"
+#include "report.h"
+
+#include <string.h>
+
+static const flag flags[] = {
+    {"batch", "N", POSITIVE, FOR_WORK, "The batch to reckon memory for. Default: the model's."},
+    {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
+    {"data", "PATH", TEXT, FOR_TOOL, "Settles the sizes that a description leaves to the data."},
+    {0},
+};
+
+static exit_status run(invocation *call) {
+    ferrule_report *report = NULL;
+    exit_status status = open_adapted_model(call);
+    if (!status)
+        status = check_training(
+            call, ferrule_model_summarize(&report, call->model, "%s", call->options[FOR_WORK]));
+    call->results = report_take(report);
+    return status;
+}
+
+enum { NAME, TYPE, SHAPE, PARAMETERS, MEMORY, KERNELS, COLUMNS };
+
+typedef struct {
+    short_text cells[COLUMNS];
+} row;
+
+static void append_shape(short_text *text, const json_t *shape) {
+    append(text, "[");
+    for (size_t axis = 0; axis < json_array_size(shape); axis++) {
+        const json_t *size = json_array_get(shape, axis);
+        append(text, "%s", axis ? ", " : "");
+        if (json_is_null(size)) append(text, "null");
+        if (!json_is_null(size)) append(text, "%.0f", json_number_value(size));
+    }
+    append(text, "]");
+}
+
+// Who runs the kernels is named after each stretch that it runs.
+static void append_kernels(short_text *text, const json_t *kernels) {
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const json_t *kernel = json_array_get(kernels, i);
+        const char *isa = text_in(kernel, "isa");
+        append(text, "%s%s", i ? ", " : "", text_in(kernel, "op"));
+        if (strcmp(isa, text_in(json_array_get(kernels, i + 1), "isa")) != 0)
+            append(text, " (%s)", isa);
+    }
+    if (!text->chars[0]) append(text, "-");
+}
+
+// The heading, then the inputs, then the layers.
+static row row_at(const json_t *summary, size_t index) {
+    if (index-- == 0)
+        return (row){{{"layer"}, {"type"}, {"shape"}, {"parameters"}, {"memory"}, {"kernels"}}};
+    const json_t *inputs = json_object_get(summary, "inputs");
+    bool is_input = index < json_array_size(inputs);
+    const json_t *entry = is_input ? json_array_get(inputs, index)
+                                   : json_array_get(json_object_get(summary, "layers"),
+                                                    index - json_array_size(inputs));
+    row line = {0};
+    append(&line.cells[NAME], "%s", text_in(entry, "name"));
+    append(&line.cells[TYPE], "%s", is_input ? "input" : text_in(entry, "type"));
+    append_shape(&line.cells[SHAPE], json_object_get(entry, "shape"));
+    if (is_input) return line;
+    line.cells[PARAMETERS] = count_text(number_in(entry, "parameters"));
+    line.cells[MEMORY] = bytes_text(number_in(entry, "bytes"));
+    append_kernels(&line.cells[KERNELS], json_object_get(entry, "kernels"));
+    return line;
+}
+
+static void print_row(const row *line, const int *widths) {
+    int last = line->cells[KERNELS].chars[0] ? KERNELS : SHAPE;
+    for (int column = 0; column < last; column++)
+        printf("%*s  ", column < PARAMETERS ? -widths[column] : widths[column],
+               line->cells[column].chars);
+    puts(line->cells[last].chars);
+}
+
+static void print(const invocation *call) {
+    const json_t *summary = call->results;
+    size_t rows = 1 + json_array_size(json_object_get(summary, "inputs")) +
+                  json_array_size(json_object_get(summary, "layers"));
+    int widths[COLUMNS] = {0};
+    for (size_t i = 0; i < rows; i++) {
+        row line = row_at(summary, i);
+        for (int column = 0; column < COLUMNS; column++) {
+            int width = (int)strlen(line.cells[column].chars);
+            if (width > widths[column]) widths[column] = width;
+        }
+    }
+    for (size_t i = 0; i < rows; i++) {
+        row line = row_at(summary, i);
+        print_row(&line, widths);
+    }
+    printf("\n%s trainable parameters in %s\nmemory for a batch of %s: ",
+           count_text(number_in(summary, "parameters")).chars, text_in(summary, "dtype"),
+           count_text(number_in(summary, "batch")).chars);
+    if (number_in(summary, "train_bytes") > 0)
+        printf("%s to train, ", bytes_text(number_in(summary, "train_bytes")).chars);
+    printf("%s to predict\n", bytes_text(number_in(summary, "predict_bytes")).chars);
+}
+
+const command summary_command = {
+    .name = "summary",
+    .summary = "Show each layer's shape, parameters, memory and kernels.",
+    .operand = "MODEL",
+    .details = "A layer's memory is that of its output for one batch, and its kernels are those of "
+               "prediction; '-' means that it needs none, or is fused into another layer's. The "
+               "totals include the weights and the optimizer's state, but not the data.",
+    .flags = {flags, data_flags, compute_flags, common_flags},
+    .run = run,
+    .print = print,
+};

@@ -1,0 +1,198 @@
+#include "clock.h"
+#include "files.h"
+#include "flags.h"
+#include "message.h"
+#include "progress.h"
+#include "report.h"
+#include "resume.h"
+#include "signals.h"
+
+#include <math.h>
+
+static const flag flags[] = {
+    {"data", "PATH", TEXT, FOR_TOOL, "A table, an .npz or .npy file, or a folder of IDX files.",
+     .required = true},
+    {"test", "PATH", TEXT, FOR_TOOL,
+     "Data to evaluate on at the end. Default: an IDX folder's t10k pair."},
+    {"test-labels", "FILE", TEXT, FOR_TOOL, "As --labels, for --test."},
+    {"holdout", "FRACTION", FRACTION, FOR_WORK,
+     "Keep this share of the data out of training, and evaluate on it at the end."},
+    {"epochs", "N", WHOLE, FOR_WORK, "Passes over the data; 0 saves the initial weights."},
+    {"batch", "N", POSITIVE, FOR_WORK, "Examples in each step."},
+    {"learning-rate", "R", REAL, FOR_WORK, "The optimizer's learning rate."},
+    {"patience", "N", WHOLE, FOR_WORK,
+     "Stop after N epochs in which held-back examples did not improve, and keep the best weights."},
+    {"set", "NAME=VALUE", SETTING, FOR_WORK,
+     "Set any option that 'ferrule options' lists. May be repeated."},
+    {"task", "auto|classify|regress", CHOICE, FOR_TOOL,
+     "With no MODEL: whether the target holds classes or amounts."},
+    {"out", "FILE", TEXT, FOR_TOOL, "Where to save the model. Default: model.safetensors."},
+    {"resume", NULL, SWITCH, FOR_TOOL,
+     "Go on from --out if it exists, with its settings, up to --epochs in all."},
+    {0},
+};
+
+typedef struct {
+    invocation *call;
+    const char *out;
+    bool resumes;
+    double holdout;
+    ferrule_data *kept, *held_out, *test;
+    ferrule_trainer *trainer;
+} job;
+
+static const char *out_path(const invocation *call) {
+    return given(call, "out") ? given(call, "out") : "model.safetensors";
+}
+
+static exit_status check_call(const invocation *call, const char *out) {
+    if (given(call, "test") && given(call, "holdout"))
+        return fail(WRONG_CALL, "give --test or --holdout, not both");
+    if (given(call, "test_labels") && !given(call, "test"))
+        return fail(WRONG_CALL, "--test-labels needs --test");
+    if (given(call, "task") && call->operand)
+        return fail(WRONG_CALL, "--task guides the choice of a network; with a MODEL, set the "
+                                "\"loss\" of its output layer instead");
+    bool meant = given(call, "out") || given(call, "resume");
+    return protect_inputs(call, out, meant && is_saved_model(out));
+}
+
+// The share held out and the seed that picks it come from the flags, or else from the model.
+static exit_status hold_out(job *work) {
+    const invocation *call = work->call;
+    json_t *description = NULL;
+    exit_status status = call->model ? describe_model(&description, call) : SUCCESS;
+    double seed = call->model ? number_in(description, "seed") : given_number(call, "seed", 0);
+    double inherited = number_in(json_object_get(description, "train"), "holdout");
+    json_decref(description);
+    if (isnan(inherited) || (given(call, "test") && !work->resumes)) inherited = 0;
+    work->holdout = given_number(call, "holdout", inherited);
+    if (status || !(work->holdout > 0 && work->holdout < 1)) return status;
+    return check(
+        ferrule_data_split(&work->kept, &work->held_out, call->data, work->holdout, (int64_t)seed));
+}
+
+static exit_status open_test_set(job *work) {
+    const invocation *call = work->call;
+    const char *path = given(call, "test"), *labels = given(call, "test_labels");
+    if (!path && !work->held_out && ferrule_data_has_test_set(given(call, "data")))
+        path = given(call, "data");
+    if (!path) return SUCCESS;
+    return check_flags(ferrule_data_open(&work->test, call->context, path,
+                                         "%s purpose=test, labels=%s", call->options[FOR_DATA],
+                                         labels ? labels : ""));
+}
+
+static exit_status prepare(job *work) {
+    invocation *call = work->call;
+    exit_status status = given(call, "resume") ? open_checkpoint(call, work->out) : SUCCESS;
+    work->resumes = call->model != NULL;
+    if (!status && !call->model && call->operand) status = open_model(call, call->operand);
+    if (!status) status = open_data(call, "train");
+    if (!status) status = hold_out(work);
+    if (!status) status = open_test_set(work);
+    if (!status && !call->model)
+        status = check(ferrule_model_choose(
+            &call->model, call->context, work->kept ? work->kept : call->data, "%s task=%s",
+            call->options[FOR_MODEL], given(call, "task") ? given(call, "task") : "auto"));
+    if (status) return status;
+    // Given all the data, the trainer leaves out the same examples, and the model remembers that.
+    return check_training(call, ferrule_trainer_new(&work->trainer, call->model, call->data,
+                                                    "holdout=%g, %s checkpoint=%s, resume=%s",
+                                                    work->holdout, call->options[FOR_WORK],
+                                                    work->out, work->resumes ? "true" : "false"));
+}
+
+static double figure(const job *work, const char *name) {
+    return ferrule_trainer_figure(work->trainer, name);
+}
+
+static exit_status train(job *work) {
+    json_t *description = NULL;
+    if (describe_model(&description, work->call)) return FAILURE;
+    progress shown = progress_start(
+        work->trainer, number_in(json_object_get(description, "train"), "patience") > 0);
+    json_decref(description);
+    ferrule_status status = FERRULE_OK;
+    bool saved = false;
+    defer_stop_requests(true);
+    if (work->resumes)
+        fprintf(stderr, "note: resuming '%s', which has finished %.0f of %.0f epochs\n", work->out,
+                figure(work, "epoch"), figure(work, "epochs"));
+    while (!status && !ferrule_trainer_done(work->trainer) && !stop_requested()) {
+        status = ferrule_trainer_step(work->trainer);
+        saved = figure(work, "position") == 0; // An epoch's last step writes the checkpoint.
+        if (!status) progress_update(&shown);
+    }
+    progress_clear(&shown);
+    if (!status && !saved) status = ferrule_model_save(work->call->model, work->out);
+    defer_stop_requests(false);
+    if (status || !stop_requested()) return check(status);
+    return fail(FAILURE, "stopped after %.2f epochs and saved '%s'; add --resume to go on",
+                figure(work, "epoch") + figure(work, "position") / figure(work, "examples"),
+                work->out);
+}
+
+static exit_status conclude(const job *work, double seconds) {
+    invocation *call = work->call;
+    const ferrule_data *test = work->test ? work->test : work->held_out;
+    ferrule_report *report = NULL;
+    if (test && ferrule_model_evaluate(&report, call->model, test, NULL))
+        return fail(FAILURE, "the model is saved in '%s', but cannot be tested: %s", work->out,
+                    ferrule_last_error());
+    json_t *results = call->results = allocated(json_object());
+    double held_back = figure(work, "held_back");
+    set_count(results, "examples", figure(work, "examples") + held_back);
+    set_count(results, "epochs", figure(work, "epoch"));
+    set_number(results, "loss", figure(work, "loss"));
+    set_count(results, "ranks", 1);
+    set_number(results, "seconds", seconds);
+    if (held_back > 0) {
+        set_count(results, "validation_examples", held_back);
+        set_number(results, "validation_loss", figure(work, "validation_loss"));
+        set_count(results, "best_epoch", figure(work, "best_epoch"));
+    }
+    if (report) json_object_set_new(results, "test", report_take(report));
+    return SUCCESS;
+}
+
+static exit_status run(invocation *call) {
+    job work = {.call = call, .out = out_path(call)};
+    exit_status status = check_call(call, work.out);
+    if (!status) status = prepare(&work);
+    double start = now();
+    if (!status) status = train(&work);
+    if (!status) status = conclude(&work, now() - start);
+    ferrule_trainer_free(work.trainer);
+    ferrule_data_free(work.kept);
+    ferrule_data_free(work.held_out);
+    ferrule_data_free(work.test);
+    return status;
+}
+
+static void print(const invocation *call) {
+    const json_t *results = call->results, *test = json_object_get(results, "test");
+    double epochs = number_in(results, "epochs"), loss = number_in(results, "loss");
+    double best_epoch = number_in(results, "best_epoch");
+    printf("trained on %s examples for %.0f epoch%s in %s",
+           count_text(number_in(results, "examples")).chars, epochs, epochs == 1 ? "" : "s",
+           duration_text(number_in(results, "seconds")).chars);
+    if (!isnan(loss)) printf(": loss %.4g", loss);
+    printf("\nsaved %s", out_path(call));
+    if (!isnan(best_epoch)) printf(", with the weights of epoch %.0f, the best", best_epoch);
+    putchar('\n');
+    if (test) print_evaluation("tested on", test);
+}
+
+const command train_command = {
+    .name = "train",
+    .summary = "Train a network on data, and save it.",
+    .operand = "[MODEL]",
+    .details = "MODEL is a JSON description, or a saved model to train further; flags override its "
+               "training options. With no MODEL, a network is chosen for the data and trained "
+               "until held-back examples stop improving. The model is saved after every epoch, and "
+               "on Ctrl-C.",
+    .flags = {flags, data_flags, compute_flags, common_flags},
+    .run = run,
+    .print = print,
+};
