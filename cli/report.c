@@ -58,7 +58,9 @@ short_text bytes_text(double size_bytes) {
 short_text duration_text(double seconds) {
     short_text text = {0};
     long long whole = llround(fmin(seconds, 1e12));
-    if (whole < 60) {
+    if (seconds < 1) {
+        append(&text, "%.0f ms", 1e3 * seconds);
+    } else if (whole < 60) {
         append(&text, "%.1f s", seconds);
     } else if (whole < 3600) {
         append(&text, "%lld:%02lld", whole / 60, whole % 60);

@@ -103,6 +103,18 @@ static exit_status prepare(job *work) {
                                                     work->out, work->resumes ? "true" : "false"));
 }
 
+// A test set that the model cannot read should not come to light only after hours of training.
+static exit_status try_test_set(const job *work) {
+    const invocation *call = work->call;
+    if (!given(call, "test")) return SUCCESS;
+    ferrule_report *report = NULL;
+    ferrule_context_set_log(call->context, NULL, NULL); // Its warnings come with the real test.
+    ferrule_status status = ferrule_model_evaluate(&report, call->model, work->test, NULL);
+    ferrule_context_set_log(call->context, print_log, NULL);
+    ferrule_report_free(report);
+    return status == FERRULE_E_NUMERIC ? SUCCESS : check(status); // Training may yet mend that.
+}
+
 static double figure(const job *work, const char *name) {
     return ferrule_trainer_figure(work->trainer, name);
 }
@@ -160,6 +172,7 @@ static exit_status run(invocation *call) {
     job work = {.call = call, .out = out_path(call)};
     exit_status status = check_call(call, work.out);
     if (!status) status = prepare(&work);
+    if (!status) status = try_test_set(&work);
     double start = now();
     if (!status) status = train(&work);
     if (!status) status = conclude(&work, now() - start);

@@ -56,21 +56,48 @@ TEST(flags_reach_the_saved_model) {
     ferrule_model_free(model);
 }
 
+static void expect_same_weights(const ferrule_model *model, const char *saved) {
+    ferrule_model *loaded = NULL;
+    EXPECT_OK(ferrule_model_load(&loaded, NULL, temporary_path(saved).chars, NULL));
+    ferrule_shape shape;
+    const char *name = ferrule_model_tensor(model, 0, &shape);
+    float expected[128] = {0}, actual[128] = {0};
+    size_t count = (size_t)(shape.sizes[0] * shape.sizes[1]);
+    EXPECT(count <= COUNT(actual), "'%s' has %zu values", name, count);
+    EXPECT_OK(ferrule_model_get_tensor(expected, model, name, FERRULE_FLOAT32, count));
+    EXPECT_OK(ferrule_model_get_tensor(actual, loaded, name, FERRULE_FLOAT32, count));
+    assert_memory_equal(actual, expected, sizeof actual);
+    ferrule_model_free(loaded);
+}
+
+TEST(the_rows_tested_are_those_that_training_never_saw) {
+    outcome done = shell_ok(TRAIN " --holdout 0.3 --seed 6 --epochs 2 --out a --json");
+    ferrule_data *data = NULL, *kept = NULL, *held_out = NULL;
+    ferrule_model *model = NULL;
+    ferrule_report *report = NULL;
+    EXPECT_OK(ferrule_data_open(&data, NULL, temporary_path("parcels.csv").chars, "ignore=price"));
+    EXPECT_OK(ferrule_data_split(&kept, &held_out, data, 0.3, 6));
+    EXPECT_OK(ferrule_model_load(&model, NULL, temporary_path("small.json").chars, "seed=6"));
+    EXPECT_OK(ferrule_model_fit(model, kept, "epochs=2"));
+    EXPECT_OK(ferrule_model_evaluate(&report, model, held_out, NULL));
+    expect_same_weights(model, "a");
+    EXPECT_NEAR("loss", result_number(done, "test.loss"), ferrule_report_number(report, "loss"), 0);
+    ferrule_report_free(report);
+    ferrule_model_free(model);
+    ferrule_data_free(held_out);
+    ferrule_data_free(kept);
+    ferrule_data_free(data);
+}
+
 TEST(no_epochs_save_the_initial_weights) {
     shell_ok("printf 'a,b,c,d,y\\n1,2,3,4,p\\n2,1,4,3,q\\n3,4,1,2,r\\n' > four.csv");
     outcome done = shell_ok("ferrule train fixed.json --data four.csv --epochs 0 --seed 3 --json");
     EXPECT_NEAR("epochs", result_number(done, "epochs"), 0, 0);
     EXPECT(json_is_null(json_object_get(done.results, "loss")), "there is a loss: %s", done.out);
-    float weights[2][32];
-    for (int i = 0; i < 2; i++) {
-        ferrule_model *model = NULL;
-        path_text path = temporary_path(i ? "fixed.json" : "model.safetensors");
-        EXPECT_OK(ferrule_model_load(&model, NULL, path.chars, i ? "seed=3" : NULL));
-        EXPECT_OK(
-            ferrule_model_get_tensor(weights[i], model, "hidden.weight", FERRULE_FLOAT32, 32));
-        ferrule_model_free(model);
-    }
-    assert_memory_equal(weights[0], weights[1], sizeof weights[0]);
+    ferrule_model *model = NULL;
+    EXPECT_OK(ferrule_model_load(&model, NULL, temporary_path("fixed.json").chars, "seed=3"));
+    expect_same_weights(model, "model.safetensors");
+    ferrule_model_free(model);
 }
 
 TEST(the_seed_decides_the_file_and_threads_do_not) {
@@ -209,6 +236,7 @@ int main(void) {
         cmocka_unit_test(the_test_is_what_eval_reports),
         cmocka_unit_test(with_no_model_one_is_chosen_and_stops_by_itself),
         cmocka_unit_test(flags_reach_the_saved_model),
+        cmocka_unit_test(the_rows_tested_are_those_that_training_never_saw),
         cmocka_unit_test(no_epochs_save_the_initial_weights),
         cmocka_unit_test(the_seed_decides_the_file_and_threads_do_not),
         cmocka_unit_test(resuming_inherits_the_run_and_changes_no_byte),

@@ -81,12 +81,11 @@ TEST(bad_files_give_status_1_and_the_cause) {
         {"ferrule eval cut --data parcels.csv", "cut: "},
         {"ferrule eval good --data cell.csv", "line 7, column 1"},
         {"ferrule predict good --data cell.csv", "line 7, column 1"},
-        {"ferrule train small.json --data parcels.csv --test cell.csv --epochs 1 --out kept",
-         "saved in 'kept', but cannot be tested"},
+        {"ferrule train small.json --data parcels.csv --test cell.csv", "cell.csv: line 7"},
         {"ferrule train fixed.json --data parcels.csv --ignore price", "shape [4]"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) expect_refusal(cases[i].command, 1, cases[i].says);
-    shell_ok("test ! -e model.safetensors; test -s kept");
+    shell_ok("test ! -e model.safetensors");
 }
 
 TEST(flags_come_in_any_order_and_form) {
