@@ -22,3 +22,11 @@ foreach(source IN LISTS test_sources)
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The manual's C programs are built as this preset builds the library.
+if(TARGET docs_pages)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+  target_compile_definitions(docs_pages PRIVATE
+    C_COMMAND="command ${CMAKE_C_COMPILER} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}"
+    C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -lzip -lz -ljansson -lpthread -lm")
+endif()
