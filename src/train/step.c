@@ -36,10 +36,19 @@ static ferrule_status stop_diverged(const ferrule_trainer *trainer, int64_t epoc
         kept ? trainer->run.checkpoint : "", kept ? "' holds the last good checkpoint" : "");
 }
 
-static ferrule_status check_weights(const ferrule_trainer *trainer) {
+// Runs the batch that is loaded as far as its loss, and changes nothing.
+static ferrule_status find_loss(double *loss, frl_network *network) {
+    frl_plan_run(&network->plan, 0, network->plan.commit_step);
+    *loss = frl_get(frl_plan_tensor(&network->plan, network->loss), 0);
+    return isfinite(*loss) ? FERRULE_OK : frl_network_explain_fault(network);
+}
+
+// Weights that are still finite may be so large that the loss is not, so they are also tried on the
+// latest batch.
+static ferrule_status check_weights(ferrule_trainer *trainer) {
     const ferrule_model *model = trainer->model;
     const char *name = frl_model_find_non_finite(model, trained_weights(trainer), true);
-    if (!name) return FERRULE_OK;
+    if (!name) return find_loss(&(double){0}, &trainer->network);
     frl_error_set("an update left NaN or infinity in '%s'", name);
     return frl_fail_in_entry(
         FERRULE_E_NUMERIC,
@@ -105,12 +114,8 @@ ferrule_status ferrule_trainer_step(ferrule_trainer *trainer) {
     frl_optimizer_set_rates(frl_plan_tensor(plan, trainer->rates), &trainer->settings,
                             trainer->learning_rate, progress->updates + 1);
     frl_network_set_clock(network, progress->seed, progress->steps);
-    frl_plan_run(plan, 0, plan->commit_step);
-    trainer->batch_loss = frl_get(frl_plan_tensor(plan, network->loss), 0);
-    if (!isfinite(trainer->batch_loss)) {
-        frl_network_explain_fault(network);
+    if (find_loss(&trainer->batch_loss, network))
         return stop_diverged(trainer, progress->epoch + 1);
-    }
     frl_plan_run(plan, plan->commit_step, plan->step_count);
 
     trainer->model->untouched = false;

@@ -83,8 +83,7 @@ static void warn_of_stretched_schedule(const ferrule_trainer *trainer) {
         return;
     frl_log(trainer->model->context, FERRULE_LOG_WARNING,
             "the schedule was laid out for %lld epochs and now spans %lld, so this run will differ "
-            "from an "
-            "unbroken one; set 'schedule_epochs' from the start to avoid that",
+            "from an unbroken one; set 'schedule_epochs' from the start to avoid that",
             (long long)before.epochs, (long long)settings->epochs);
 }
 
