@@ -180,6 +180,13 @@ static ferrule_status adapt_draft(ferrule_model *draft, const ferrule_model *mod
     return status;
 }
 
+static bool ports_differ(const frl_ports *before, const frl_ports *after) {
+    for (int64_t i = 0; i < before->count; i++)
+        if (after->items[i].encoder.count || after->items[i].kind != before->items[i].kind)
+            return true;
+    return false;
+}
+
 ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *data) {
     if (!model || !data) return frl_fail_null();
     if (model->adapted) return FERRULE_OK;
@@ -200,6 +207,7 @@ ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *dat
             draft->untouched = model->untouched;
         }
         draft->adapted = true;
+        draft->ports_refitted = ports_differ(&model->ports, &draft->ports);
         ferrule_model old = *model;
         *model = *draft;
         *draft = old;

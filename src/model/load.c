@@ -113,6 +113,7 @@ static ferrule_status load_saved(ferrule_model **out, const ferrule_context *con
     if (!status) status = check_version(&archive);
     if (!status) status = check_checksum(&archive);
     if (!status) status = parse_metadata(&object, &archive, "description");
+    if (!status && !object) status = frl_fail(FERRULE_E_FORMAT, "it has no description");
     if (!status) status = frl_description_from_json(&description, object);
     if (!status) status = frl_description_set_options(&description, options, NULL);
     if (!status) status = frl_model_new(&model, &description);

@@ -45,7 +45,8 @@ struct ferrule_model {
 
     frl_training_state training;
     bool adapted;
-    bool untouched; // The weights are still as the seed drew them.
+    bool ports_refitted; // Adapting changed what an input or an output means.
+    bool untouched;      // The weights are still as the seed drew them.
     bool has_trainer;
 };
 

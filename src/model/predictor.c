@@ -7,7 +7,7 @@ struct ferrule_predictor {
     frl_network network;
     frl_tensor *pending; // The caller's inputs for the next run, shaped as the network takes them.
     int64_t *positions;  // Of a record's columns.
-    bool adapted;        // As the model was when the predictor was made.
+    bool ports_refitted; // As the model was when the predictor was made.
     bool has_outputs;
 };
 
@@ -29,7 +29,7 @@ static bool has_free_axes(const ferrule_model *model) {
 
 static ferrule_status prepare(ferrule_predictor *predictor, const predictor_options *options) {
     const ferrule_model *model = predictor->model;
-    predictor->adapted = model->adapted;
+    predictor->ports_refitted = model->ports_refitted;
     predictor->weights = frl_weights_retain(model->weights);
     frl_model_regions(predictor->regions, model, predictor->weights->values);
     predictor->pending = frl_allocate(model->context, model->ports.input_count, sizeof(frl_tensor));
@@ -80,7 +80,7 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
 
 static ferrule_status begin(ferrule_predictor *predictor) {
     predictor->has_outputs = false;
-    if (predictor->adapted == predictor->model->adapted) return FERRULE_OK;
+    if (predictor->ports_refitted == predictor->model->ports_refitted) return FERRULE_OK;
     return frl_fail(
         FERRULE_E_USAGE,
         "the predictor was made before the model's preprocessing was fitted; make a new one");
@@ -163,12 +163,13 @@ ferrule_status ferrule_predict(ferrule_predictor *predictor, float *output, size
     const frl_port *port = &predictor->model->ports.items[0];
     int64_t size = frl_shape_count(&port->shape);
     ferrule_shape unused;
-    ferrule_status status =
-        size == FERRULE_FREE
-            ? frl_fail(FERRULE_E_USAGE,
-                       "the shape of input '%s' varies; use ferrule_predictor_set_input",
-                       port->name)
-            : frl_port_accept(&unused, port, &port->shape);
+    ferrule_status status = begin(predictor);
+    if (status) return status;
+    status = size == FERRULE_FREE
+                 ? frl_fail(FERRULE_E_USAGE,
+                            "the shape of input '%s' varies; use ferrule_predictor_set_input",
+                            port->name)
+                 : frl_port_accept(&unused, port, &port->shape);
     if (status) return status;
     if (input_count == 0 || input_count % (size_t)size)
         return frl_fail(FERRULE_E_SHAPE,

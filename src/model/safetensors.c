@@ -2,6 +2,8 @@
 
 #include "model/description.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 static const frl_choice dtypes[] = {{"F32", FERRULE_FLOAT32}, {"F64", FERRULE_FLOAT64}, {0}};
@@ -78,6 +80,9 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
             double wide;
         } aligned;
         memcpy(&aligned, archive->data + start + i * size, (size_t)size);
+        if (dtype == FERRULE_FLOAT64 && fabs(aligned.wide) > FLT_MAX)
+            return frl_fail(FERRULE_E_NUMERIC,
+                            "its tensor '%s' is too large for float32; load it as float64", name);
         frl_set(to, i, dtype == FERRULE_FLOAT32 ? aligned.single : aligned.wide);
     }
     return FERRULE_OK;
