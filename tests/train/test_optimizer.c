@@ -10,10 +10,10 @@ enum { STEPS = 6 };
 typedef struct {
     const char *options; // JSON members.
     double rate, momentum, decay;
-    bool nesterov;
     double beta1, beta2, epsilon; // For Adam.
-    int cosine_steps;
     double floor;
+    int cosine_steps;
+    bool nesterov;
 } recipe;
 
 typedef struct {
