@@ -109,15 +109,16 @@ TEST(bench_times_any_kind_of_model) {
     };
     shell_ok("cp sizes before");
     for (size_t i = 0; i < 2 * COUNT(cases); i++) {
-        const char *flags = cases[i / 2].flags;
+        size_t row = i / 2;
+        const char *flags = cases[row].flags;
         outcome done =
             shell_ok("ferrule bench %s %s --seconds 0 --json", flags, i % 2 ? "--infer" : "");
         EXPECT(result_number(done, "ms") > 0 &&
                    json_is_string(json_object_get(done.results, "isa")),
                "%s: %s", flags, done.out);
         EXPECT_NEAR(flags, result_number(done, "steps"), 8, 0);
-        EXPECT_NEAR(flags, result_number(done, "batch"), cases[i / 2].batch, 0);
-        EXPECT_NEAR(flags, result_number(done, "parameters"), cases[i / 2].parameters, 0);
+        EXPECT_NEAR(flags, result_number(done, "batch"), cases[row].batch, 0);
+        EXPECT_NEAR(flags, result_number(done, "parameters"), cases[row].parameters, 0);
     }
     outcome done = shell_ok("cmp sizes before; ferrule bench fixed.json --seconds 0");
     EXPECT_CONTAINS(done.out, " ms for a training step of 32 examples");
