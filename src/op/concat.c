@@ -13,6 +13,8 @@ static ferrule_status infer_concat(frl_tensor *out, const frl_tensor *const *in,
             return frl_fail(
                 FERRULE_E_SHAPE, "cannot join %s and %s along axis %d; make the other axes equal",
                 frl_shape_text(&in[0]->shape).chars, frl_shape_text(&in[i]->shape).chars, axis);
+        for (int other = 0; other < others.rank; other++) // A known size settles a free one.
+            out->shape.sizes[other] = frl_max(out->shape.sizes[other], others.sizes[other]);
         *total = *total == FERRULE_FREE || size == FERRULE_FREE ? FERRULE_FREE : *total + size;
     }
     return FERRULE_OK;
