@@ -53,11 +53,10 @@ static ferrule_status order_steps(frl_plan *plan, frl_value guard) {
                                             : 2 * order[i];
     }
     frl_sort(order, plan->step_count, comes_first, ranks);
-    plan->commit_step = guard ? 0 : plan->step_count;
     for (int64_t i = 0; i < plan->step_count; i++) {
-        plan->steps[i].node = &graph->nodes[order[i]];
-        if (guard && ranks[order[i]] <= 2 * (int64_t)graph->values[guard].producer)
-            plan->commit_step = i + 1;
+        const frl_node *node = plan->steps[i].node = &graph->nodes[order[i]];
+        bool after_guard = guard && order[i] > graph->values[guard].producer;
+        if (plan->commit_step == i && !after_guard && !node->op->mutates) plan->commit_step++;
     }
     frl_release(graph->context, ranks);
     return FERRULE_OK;
@@ -94,7 +93,9 @@ static bool can_overwrite(const frl_plan *plan, int64_t step, int operand) {
     const frl_node *node = plan->steps[step].node;
     const frl_value_record *values = plan->graph->values;
     frl_value home = final_home(plan, node->inputs[operand]);
-    if (values[home].region != FRL_ARENA || plan->blocks[home].last != step) return false;
+    if (values[home].region != FRL_ARENA || plan->blocks[home].last != step ||
+        values[home].tensor.dtype != values[node->outputs[0]].tensor.dtype)
+        return false;
     for (int i = 0; i < FRL_MAX_INPUTS; i++) {
         if (!frl_node_reads(node, i) || final_home(plan, node->inputs[i]) != home) continue;
         if (!(node->op->overwrites & FRL_OPERAND(i)) ||
