@@ -13,7 +13,10 @@ static const frl_field fields[] = {
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
     const dropout_config *dropout = config;
-    if (!site->training || dropout->rate == 0) return inputs[0];
+    if (dropout->rate == 0) return inputs[0];
+    // A view, not the input itself: a loss looks at the op before it, and must find no softmax or
+    // sigmoid there that training would not.
+    if (!site->training) return frl_reshape_like(site->graph, inputs[0], inputs[0]);
     frl_dropout_attributes attributes = {dropout->rate, frl_random_key(0, site->name)};
     return frl_apply(site->graph, &frl_op_dropout, FRL_OPERANDS(inputs[0], site->clock),
                      &attributes);

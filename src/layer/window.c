@@ -6,46 +6,52 @@
 
 static const frl_choice padding_modes[] = {{"valid", FRL_PAD_VALID}, {"same", FRL_PAD_SAME}, {0}};
 
-// Reads "3", "[3, 5]" or "[[1, 0], [2, 2]]" as a flat list.
+// Steps over `mark` and the spaces around it, if it comes next.
+static bool take(const char **at, char mark) {
+    const char *next = *at + strspn(*at, " ");
+    if (*next != mark) return false;
+    *at = next + 1 + strspn(next + 1, " ");
+    return true;
+}
+
+static bool take_number(frl_per_axis *out, const char **at, int64_t least) {
+    if (!frl_ascii_is_digit(**at) || out->count == FRL_COUNT(out->numbers)) return false;
+    int64_t number = 0;
+    for (; frl_ascii_is_digit(**at) && number <= FRL_LARGEST_SIZE; ++*at)
+        number = number * 10 + (**at - '0');
+    out->numbers[out->count++] = number;
+    return least <= number && number <= FRL_LARGEST_SIZE;
+}
+
+static bool take_pair(frl_per_axis *out, const char **at, int64_t least) {
+    return take(at, '[') && take_number(out, at, least) && take(at, ',') &&
+           take_number(out, at, least) && take(at, ']');
+}
+
+// Reads "3", "[3, 5]" or "[[1, 0], [2, 2]]".
 static bool parse_numbers(frl_per_axis *out, const char *text, int64_t least) {
     *out = (frl_per_axis){0};
-    int depth = 0, in_pair = 0;
-    for (const char *at = text; *at;) {
-        if (frl_ascii_is_digit(*at)) {
-            int64_t number = 0;
-            for (; frl_ascii_is_digit(*at) && number <= FRL_LARGEST_SIZE; at++)
-                number = number * 10 + (*at - '0');
-            if (number < least || number > FRL_LARGEST_SIZE ||
-                out->count == FRL_COUNT(out->numbers))
-                return false;
-            out->numbers[out->count++] = number;
-            in_pair++;
-        } else if (*at == '[') {
-            depth++, at++, in_pair = 0;
-        } else if (*at == ']' && (depth == 1 || (depth == 2 && in_pair == 2))) {
-            depth--, at++;
-        } else if ((*at == ',' || *at == ' ') && depth > 0) {
-            at++;
-        } else {
-            return false;
-        }
-    }
-    return out->count > 0 && depth == 0;
+    if (!take(&text, '[')) return take_number(out, &text, least) && !*text;
+    out->paired = *text == '[';
+    do {
+        if (!(out->paired ? take_pair : take_number)(out, &text, least)) return false;
+    } while (take(&text, ','));
+    return take(&text, ']') && !*text;
 }
 
 static void write_numbers(frl_text *out, const frl_per_axis *list) {
+    if (list->count == 0) frl_text_append(out, FRL_AUTO);
+    if (list->count > 1) frl_text_append(out, "[");
     for (int i = 0; i < list->count; i++)
-        frl_text_format(out, "%s%lld",
-                        i                 ? ", "
-                        : list->count > 1 ? "["
-                                          : "",
-                        (long long)list->numbers[i]);
-    frl_text_append(out, list->count > 1 ? "]" : list->count ? "" : FRL_AUTO);
+        frl_text_format(out, "%s%s%lld%s", i ? ", " : "", list->paired && i % 2 == 0 ? "[" : "",
+                        (long long)list->numbers[i], list->paired && i % 2 ? "]" : "");
+    if (list->count > 1) frl_text_append(out, "]");
 }
 
 static bool parse_per_axis(void *member, const frl_field *field, const char *text) {
-    *(frl_per_axis *)member = (frl_per_axis){0};
-    return frl_field_is_left_open(field, text) || parse_numbers(member, text, 1);
+    frl_per_axis *list = member;
+    *list = (frl_per_axis){0};
+    return frl_field_is_left_open(field, text) || (parse_numbers(list, text, 1) && !list->paired);
 }
 
 static void write_per_axis(frl_text *out, const void *member, const frl_field *field) {
@@ -101,12 +107,16 @@ frl_window frl_window_from_config(frl_site *site, const frl_window_config *confi
                                   frl_value x) {
     frl_window window = {.axes = axes, .same = config->padding.mode == FRL_PAD_SAME};
     const frl_per_axis *amounts = &config->padding.amounts;
+    if (amounts->paired && amounts->count != 2 * axes)
+        frl_graph_fail(site->graph, FERRULE_E_OPTION,
+                       "'padding' needs a [before, after] pair for each of %d axes, but has %d",
+                       axes, amounts->count / 2);
     for (int axis = 0; axis < axes; axis++) {
         window.size[axis] = on_axis(site, "the window", &config->size, axes, axis, 1);
         window.stride[axis] =
             on_axis(site, "'stride'", &config->stride, axes, axis, window.size[axis]);
         window.dilation[axis] = on_axis(site, "'dilation'", &config->dilation, axes, axis, 1);
-        bool paired = amounts->count == 2 * axes;
+        bool paired = amounts->paired;
         int first = 2 * axis;
         window.before[axis] =
             paired ? amounts->numbers[first] : on_axis(site, "'padding'", amounts, axes, axis, 0);

@@ -7,6 +7,7 @@
 // One number for all axes, or one for each. Left open, it has none.
 typedef struct {
     int count;
+    bool paired; // Two numbers for each axis: before and after.
     int64_t numbers[2 * FRL_MAX_AXES];
 } frl_per_axis;
 
@@ -14,7 +15,7 @@ typedef enum { FRL_PAD_VALID, FRL_PAD_SAME, FRL_PAD_EXPLICIT } frl_padding_mode;
 
 typedef struct {
     frl_padding_mode mode;
-    frl_per_axis amounts; // Or two for each axis: before and after.
+    frl_per_axis amounts;
 } frl_padding;
 
 typedef struct {
