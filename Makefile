@@ -52,7 +52,7 @@ test-peers:
 test-accuracy:
 	@scripts/install.sh build demo accuracy
 	$(call build,release)
-	python3 tests/accuracy/run.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
+	python3 tests/accuracy/check.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
 
 bench:
 	@scripts/install.sh build peers bench

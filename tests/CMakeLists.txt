@@ -30,3 +30,6 @@ if(TARGET docs_pages)
     C_COMMAND="command ${CMAKE_C_COMPILER} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}"
     C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -lzip -lz -ljansson -lpthread -lm")
 endif()
+
+add_library(ferrule_for_peers MODULE peers/module.c)
+target_link_libraries(ferrule_for_peers PRIVATE -Wl,--whole-archive ferrule -Wl,--no-whole-archive)

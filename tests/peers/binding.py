@@ -1,0 +1,117 @@
+"""As much of the C API as the comparisons need, over NumPy arrays."""
+
+import ctypes
+import itertools
+import json
+import os
+import subprocess
+from contextlib import ExitStack
+from ctypes import byref, c_char_p, c_double, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/dev"))
+DTYPES = ["float32", "float64", "int32", "int64", "uint8"]  # As in ferrule_dtype.
+FLOAT64 = DTYPES.index("float64")
+
+library = ctypes.CDLL(str(BUILD / "tests/libferrule_for_peers.so"))
+library.ferrule_last_error.restype = c_char_p
+library.ferrule_model_tensor.restype = c_char_p
+library.ferrule_report_json.restype = c_char_p
+library.ferrule_trainer_done.restype = ctypes.c_bool
+library.ferrule_trainer_figure.restype = c_double
+
+
+class Shape(ctypes.Structure):
+    _fields_ = (("rank", ctypes.c_int), ("sizes", ctypes.c_int64 * 8))
+
+    def zeros(self):
+        return np.zeros(self.sizes[: self.rank])
+
+
+def call(name, *arguments):
+    arguments = [item.encode() if isinstance(item, str) else item for item in arguments]
+    if getattr(library, f"ferrule_{name}")(*arguments) != 0:
+        raise RuntimeError(library.ferrule_last_error().decode())
+
+
+def make(stack, kind, name, *arguments):
+    """Makes a handle, which is freed when `stack` closes."""
+    handle = c_void_p()
+    call(name, byref(handle), *arguments)
+    stack.callback(getattr(library, f"ferrule_{kind}_free"), handle)
+    return handle
+
+
+def lend(stack, array):
+    """The type, shape and address of an array, which lives until `stack` closes."""
+    array = np.ascontiguousarray(array)
+    stack.callback(lambda: array)
+    return DTYPES.index(array.dtype.name), Shape(array.ndim, array.shape), array.ctypes
+
+
+class Model(ExitStack):
+    """A model made from a description, or loaded from a path. Use it in a `with` statement."""
+
+    def __init__(self, source, dtype="float32", isa="auto"):
+        super().__init__()
+        text = source.read_bytes() if isinstance(source, Path) else json.dumps(source).encode()
+        self.context = make(self, "context", "context_new", f"threads=2, isa={isa}")
+        arguments = self.context, text, c_size_t(len(text)), f"dtype={dtype}"
+        self.handle = make(self, "model", "model_load_memory", *arguments)
+
+    def tensors(self):
+        """Copies of the parameters and statistics, by name and in layer order."""
+        tensors, shape = {}, Shape()
+        for index in itertools.count():
+            name = library.ferrule_model_tensor(self.handle, c_size_t(index), byref(shape))
+            if not name:
+                return tensors
+            array = tensors[name.decode()] = shape.zeros()
+            call("model_get_tensor", array.ctypes, self.handle, name, FLOAT64, c_size_t(array.size))
+
+    def set_tensor(self, name, values):
+        array = np.ascontiguousarray(values, np.float64)
+        call("model_set_tensor", self.handle, name, FLOAT64, c_size_t(array.size), array.ctypes)
+
+    def predict(self, inputs, output=None):
+        with ExitStack() as stack:
+            predictor = make(stack, "predictor", "predictor_new", self.handle, None)
+            for name, array in inputs.items():
+                call("predictor_set_input", predictor, name, *lend(stack, array))
+            call("predictor_run", predictor)
+            shape = Shape()
+            call("predictor_output_shape", byref(shape), predictor, output)
+            array = shape.zeros()
+            size = c_size_t(array.size)
+            call("predictor_get_output", array.ctypes, predictor, output, FLOAT64, size)
+            return array
+
+    def train(self, arrays, options):
+        """Returns the loss of each step."""
+        with ExitStack() as stack:
+            data = make(stack, "data", "data_new", self.context)
+            for name, array in arrays.items():
+                call("data_add_array", data, name, *lend(stack, array))
+            trainer = make(stack, "trainer", "trainer_new", self.handle, data, options)
+            losses = []
+            while not library.ferrule_trainer_done(trainer):
+                call("trainer_step", trainer)
+                losses.append(library.ferrule_trainer_figure(trainer, b"batch_loss"))
+            return losses
+
+    def summary(self):
+        with ExitStack() as stack:
+            report = make(stack, "report", "model_summarize", self.handle, None)
+            return json.loads(library.ferrule_report_json(report))
+
+    def save(self, path):
+        call("model_save", self.handle, str(path))
+
+
+def run_tool(*arguments):
+    command = [BUILD / "ferrule", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,2 @@
+// The library is linked whole into this module, for binding.py to load.
+#include <ferrule/ferrule.h>
