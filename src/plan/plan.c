@@ -90,7 +90,7 @@ ferrule_status frl_plan_measure(frl_plan *plan) {
     frl_graph *graph = plan->graph;
     plan->failed_layer = -1;
     for (frl_value value = 1; value < graph->value_count; value++) {
-        if (frl_producer(graph, value)) continue;
+        if (graph->values[value].producer >= 0) continue;
         ferrule_status status = frl_shape_check(&graph->values[value].tensor.shape, false);
         if (status) return status;
     }

@@ -290,6 +290,7 @@ int main(int argc, char **argv) {
             backends[count++] = backend;
         }
     }
+    EXPECT(backends[1], "every processor has the baseline");
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         EXPECT_OK(
             ferrule_context_new(&contexts[threads], "backend=reference, threads=%d", threads));

@@ -1,0 +1,68 @@
+// The reference back end is far too slow for the project's own networks to lean on it.
+#include "support/support.h"
+
+#include "base/json.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Settles whatever the description leaves to the data.
+static ferrule_model *load(const char *path) {
+    json_t *description = json_load_file(path, 0, NULL);
+    EXPECT(description, "%s is not JSON", path);
+    if (!json_object_get(description, "inputs"))
+        json_object_set_new(description, "inputs", json_pack("{s[iii]}", "x", 28, 28, 1));
+    json_t *layers = json_object_get(description, "layers");
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        json_t *layer = json_array_get(layers, i);
+        const char *type = json_string_value(json_object_get(layer, "type"));
+        if (type && strcmp(type, "output") == 0 && !json_object_get(layer, "units"))
+            json_object_set_new(layer, "units", json_integer(10));
+    }
+    char *text = json_dumps(description, 0);
+    ferrule_model *model = NULL;
+    EXPECT(text && !ferrule_model_load_memory(&model, NULL, text, strlen(text), NULL), "%s: %s",
+           path, ferrule_last_error());
+    free(text);
+    json_decref(description);
+    return model;
+}
+
+static void check_kernels(const char *path, json_t *layers, const char *use) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        json_t *kernels = json_object_get(json_array_get(layers, i), use);
+        for (size_t j = 0; j < json_array_size(kernels); j++, count++) {
+            const char *op = "", *backend = "";
+            json_unpack(json_array_get(kernels, j), "{ss ss}", "op", &op, "backend", &backend);
+            EXPECT(strcmp(backend, "cpu") == 0, "%s: '%s' runs on '%s'", path, op, backend);
+        }
+    }
+    EXPECT(count > 0, "%s has no %s", path, use);
+}
+
+TEST(benchmarks_and_examples_run_wholly_on_the_cpu_back_end) {
+    glob_t found;
+    assert_int_equal(glob(SOURCE_FOLDER "/bench/*.json", 0, NULL, &found), 0);
+    int status = glob(SOURCE_FOLDER "/examples/*.json", GLOB_APPEND, NULL, &found);
+    assert_true(status == 0 || status == GLOB_NOMATCH);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        ferrule_model *model = load(found.gl_pathv[i]);
+        ferrule_report *report = NULL;
+        EXPECT_OK(ferrule_model_summarize(&report, model, NULL));
+        json_t *summary = json_loads(ferrule_report_json(report), 0, NULL);
+        check_kernels(found.gl_pathv[i], json_object_get(summary, "layers"), "kernels");
+        check_kernels(found.gl_pathv[i], json_object_get(summary, "layers"), "train_kernels");
+        json_decref(summary);
+        ferrule_report_free(report);
+        ferrule_model_free(model);
+    }
+    globfree(&found);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(benchmarks_and_examples_run_wholly_on_the_cpu_back_end)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
