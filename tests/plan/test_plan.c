@@ -107,6 +107,21 @@ TEST(a_result_does_not_take_the_memory_of_a_smaller_operand) {
     }
 }
 
+TEST(an_operand_that_is_also_the_residual_is_not_overwritten) {
+    test_rig rig;
+    rig_init(&rig, NULL, FERRULE_FLOAT32, 0);
+    frl_value x = frl_affine(&rig.graph, rig_input(&rig, ROWS(4)), 2, 0);
+    frl_value ones = rig_stored(&rig, FERRULE_SHAPE(4), 1, 1);
+    frl_value y = frl_apply(&rig.graph, &frl_op_normalize, FRL_OPERANDS(x, ones, ones, ones, ones),
+                            &(frl_normalize_attributes){1});
+    frl_value sum = frl_add(&rig.graph, y, x);
+    frl_keep(&rig.graph, sum);
+    rig_plan(&rig, true, FRL_NONE);
+    assert_int_equal(rig.plan.step_count, 2);
+    assert_int_equal(rig.plan.homes[sum], sum);
+    rig_free(&rig);
+}
+
 TEST(stored_values_change_only_after_the_commit_step) {
     for (int guarded = 0; guarded < 2; guarded++) {
         test_rig rig;
@@ -204,6 +219,7 @@ int main(void) {
         cmocka_unit_test(a_plan_outlives_a_batch_that_was_refused),
         cmocka_unit_test(a_chain_of_element_wise_ops_works_in_place),
         cmocka_unit_test(a_result_does_not_take_the_memory_of_a_smaller_operand),
+        cmocka_unit_test(an_operand_that_is_also_the_residual_is_not_overwritten),
         cmocka_unit_test(stored_values_change_only_after_the_commit_step),
         cmocka_unit_test(the_first_node_to_overflow_is_found),
         cmocka_unit_test(what_the_cpu_back_end_declines_goes_to_the_reference),
