@@ -76,11 +76,24 @@ int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const 
     return index + column->category_count;
 }
 
+// The column that an encoder's column means, or -1. One that differs only in letter case will do,
+// unless the model knows that name too.
+static int64_t find_by_name(const frl_encoder *encoder, const frl_column *column,
+                            const frl_header *header) {
+    const char *there = column->position < header->width ? header->names[column->position] : NULL;
+    if (there && strcmp(there, column->name) == 0) return column->position;
+    int64_t found = frl_header_find(header, column->name);
+    if (found < 0 || strcmp(header->names[found], column->name) == 0) return found;
+    for (int64_t i = 0; i < encoder->count; i++)
+        if (strcmp(encoder->columns[i].name, header->names[found]) == 0) return -1;
+    return found;
+}
+
 static ferrule_status locate_by_name(int64_t *positions, const frl_encoder *encoder,
                                      const frl_header *header) {
     for (int64_t i = 0; i < encoder->count; i++) {
         const char *name = encoder->columns[i].name;
-        positions[i] = frl_header_find(header, name);
+        positions[i] = find_by_name(encoder, &encoder->columns[i], header);
         if (positions[i] >= 0) continue;
         frl_suggestion present = {.given = ""};
         for (int64_t j = 0; j < header->width; j++)

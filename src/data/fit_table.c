@@ -1,7 +1,7 @@
 #include "data/fit.h"
 
 #include "base/number.h"
-#include "base/sort.h"
+#include "data/census.h"
 #include "data/running.h"
 
 #include <math.h>
@@ -10,86 +10,12 @@
 // seen only once is likelier a name or an identifier than something to learn from.
 enum { MOST_CATEGORIES = 256, FEW_CATEGORIES = 32 };
 
-typedef struct {
-    const ferrule_data *data;
-    const frl_table *table;
-    int64_t column;
-    int64_t *rows, *counts; // After `tally`, a row that holds each category, and how many do.
-    int64_t distinct;
-} census;
-
-static frl_cell cell_at(const census *column, int64_t row) {
-    return frl_table_cell(column->table, row, column->column);
-}
-
-static ferrule_status census_init(census *out, const ferrule_data *data) {
-    const frl_table *table = &data->source->table;
-    *out = (census){.data = data, .table = table, .column = table->target};
-    if (out->column < 0) out->column = table->header.width - 1;
-    while (table->target < 0 && out->column > 0 && table->roles[out->column] == FRL_ROLE_IGNORED)
-        out->column--;
-    out->rows = frl_allocate_raw(data->context, 2 * ferrule_data_count(data), sizeof *out->rows);
-    if (!out->rows) return FERRULE_E_MEMORY;
-    out->counts = out->rows + ferrule_data_count(data);
-    return FERRULE_OK;
-}
-
-static bool cell_precedes(const void *user, int64_t a, int64_t b) {
-    frl_cell left = cell_at(user, a), right = cell_at(user, b);
-    int order = frl_cell_compare(&left, &right);
-    return order ? order < 0 : a < b;
-}
-
-static void tally(census *column, bool numbers_only) {
-    int64_t present = 0;
-    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
-        int64_t row = frl_data_row(column->data, i);
-        frl_cell_kind kind = cell_at(column, row).kind;
-        if (numbers_only ? kind == FRL_CELL_NUMBER : kind != FRL_CELL_MISSING)
-            column->rows[present++] = row;
-    }
-    frl_sort(column->rows, present, cell_precedes, column);
-    column->distinct = 0;
-    frl_cell previous = {0};
-    for (int64_t i = 0; i < present; i++) {
-        frl_cell cell = cell_at(column, column->rows[i]);
-        if (i == 0 || frl_cell_compare(&cell, &previous) != 0) {
-            column->rows[column->distinct] = column->rows[i];
-            column->counts[column->distinct++] = 0;
-        }
-        column->counts[column->distinct - 1]++;
-        previous = cell;
-    }
-}
-
-// A few words among many numbers are mistakes, and to take them as categories would hide that.
-static ferrule_status holds_numbers(bool *out, const census *column) {
-    int64_t numbers = 0, words = 0, marks = 0, first_word = 0;
-    *out = false;
-    if (column->table->roles[column->column] == FRL_ROLE_CATEGORICAL) return FERRULE_OK;
-    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
-        int64_t row = frl_data_row(column->data, i);
-        frl_cell_kind kind = cell_at(column, row).kind;
-        numbers += kind == FRL_CELL_NUMBER;
-        marks += kind == FRL_CELL_MARK;
-        if (kind == FRL_CELL_TEXT && words++ == 0) first_word = row;
-    }
-    *out = numbers > words || numbers + words + marks == 0;
-    if (!*out || !words) return FERRULE_OK;
-    frl_cell cell = cell_at(column, first_word);
-    frl_error_set(
-        "'%.*s' is not a number, though %lld of this column's %lld values are; correct the "
-        "cell, or name the column in the option 'categorical' or 'ignore'",
-        FRL_CELL_ARGUMENTS(cell), (long long)numbers, (long long)(numbers + words));
-    return frl_fail_in_cell(FERRULE_E_DATA, column->data, first_word, column->column);
-}
-
 // Leaves the deviation 0 if there are no numbers.
-static ferrule_status fit_numbers(frl_column *out, const census *column) {
+static ferrule_status fit_numbers(frl_column *out, const frl_census *column) {
     frl_running running = {0};
     for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
         int64_t row = frl_data_row(column->data, i);
-        frl_cell cell = cell_at(column, row);
+        frl_cell cell = frl_census_cell(column, row);
         if (cell.kind == FRL_CELL_NUMBER && !frl_running_add(&running, cell.number)) {
             frl_error_set("'%.*s' is too large to scale; correct the cell",
                           FRL_CELL_ARGUMENTS(cell));
@@ -101,14 +27,14 @@ static ferrule_status fit_numbers(frl_column *out, const census *column) {
     return FERRULE_OK;
 }
 
-static int64_t count_at_least(const census *column, int64_t least) {
+static int64_t count_at_least(const frl_census *column, int64_t least) {
     int64_t count = 0;
     for (int64_t i = 0; i < column->distinct; i++) count += column->counts[i] >= least;
     return count;
 }
 
 // Keeps the tallied categories that were seen at least `least` times.
-static ferrule_status keep_categories(frl_column *out, const census *column, int64_t least) {
+static ferrule_status keep_categories(frl_column *out, const frl_census *column, int64_t least) {
     const ferrule_context *context = column->data->context;
     int64_t count = count_at_least(column, least);
     out->categorical = true;
@@ -116,13 +42,13 @@ static ferrule_status keep_categories(frl_column *out, const census *column, int
     out->categories = frl_allocate(context, count, sizeof(frl_cell));
     ferrule_status status = out->categories ? FERRULE_OK : FERRULE_E_MEMORY;
     for (int64_t i = 0; i < column->distinct && !status; i++) {
-        frl_cell cell = cell_at(column, column->rows[i]);
+        frl_cell cell = frl_census_cell(column, column->rows[i]);
         if (column->counts[i] >= least) status = frl_column_add_category(out, context, &cell);
     }
     return status;
 }
 
-static ferrule_status start_encoder(frl_encoder *out, const census *target, int64_t room) {
+static ferrule_status start_encoder(frl_encoder *out, const frl_census *target, int64_t room) {
     const frl_header *header = &target->table->header;
     *out = (frl_encoder){.table_width = header->width,
                          .target_position = target->column,
@@ -131,23 +57,24 @@ static ferrule_status start_encoder(frl_encoder *out, const census *target, int6
     return out->columns ? FERRULE_OK : FERRULE_E_MEMORY;
 }
 
-static frl_column *add_column(frl_encoder *encoder, const census *column) {
+static frl_column *add_column(frl_encoder *encoder, const frl_census *column) {
     frl_column *added = &encoder->columns[encoder->count++];
     added->position = column->column;
     added->name = frl_copy_string(column->data->context, column->table->names[column->column]);
     return added->name ? added : NULL;
 }
 
-static ferrule_status fit_input(frl_encoder *encoder, census *column) {
+static ferrule_status fit_input(frl_encoder *encoder, frl_census *column) {
     const char *name = column->table->names[column->column];
     bool numeric = false;
     frl_column numbers = {0};
-    ferrule_status status = holds_numbers(&numeric, column);
+    ferrule_status status = frl_census_holds_numbers(&numeric, column);
     if (!status && numeric) status = fit_numbers(&numbers, column);
     if (status) return status;
     int64_t least = 1;
     if (!numeric) {
-        tally(column, false);
+        frl_census_tally(column, false);
+        frl_census_review(column);
         if (column->distinct > FEW_CATEGORIES) least = 2;
         while (count_at_least(column, least) > MOST_CATEGORIES) least += 1 + least / 8;
     }
@@ -170,8 +97,8 @@ static ferrule_status fit_input(frl_encoder *encoder, census *column) {
 }
 
 ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) {
-    census column;
-    ferrule_status status = census_init(&column, data);
+    frl_census column;
+    ferrule_status status = frl_census_init(&column, data);
     int64_t width = column.table->header.width;
     if (!status) status = start_encoder(out, &column, width);
     for (column.column = 0; column.column < width && !status; column.column++)
@@ -184,15 +111,15 @@ ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) 
     return frl_fail_in_data(FERRULE_E_DATA, data);
 }
 
-static ferrule_status survey_column(frl_survey *out, bool *numeric, census *column) {
-    ferrule_status status = holds_numbers(numeric, column);
+static ferrule_status survey_column(frl_survey *out, bool *numeric, frl_census *column) {
+    ferrule_status status = frl_census_holds_numbers(numeric, column);
     if (status) return status;
-    tally(column, *numeric);
+    frl_census_tally(column, *numeric);
     *out = (frl_survey){.names_classes = !*numeric || column->distinct == 2,
                         .is_whole = true,
                         .classes = column->distinct};
     for (int64_t i = 0; i < column->distinct && *numeric; i++) {
-        double number = cell_at(column, column->rows[i]).number;
+        double number = frl_census_cell(column, column->rows[i]).number;
         out->is_whole &= number == floor(number);
     }
     if (column->distinct >= (*numeric ? 1 : 2)) return FERRULE_OK;
@@ -203,9 +130,9 @@ static ferrule_status survey_column(frl_survey *out, bool *numeric, census *colu
 }
 
 ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data) {
-    census column;
+    frl_census column;
     bool numeric = false;
-    ferrule_status status = census_init(&column, data);
+    ferrule_status status = frl_census_init(&column, data);
     if (!status) status = survey_column(out, &numeric, &column);
     frl_release(data->context, column.rows);
     return status;
@@ -224,7 +151,8 @@ static ferrule_status number_classes(frl_column *out, const ferrule_context *con
     return status;
 }
 
-static ferrule_status fit_target(frl_encoder *out, census *column, bool as_classes, int64_t units) {
+static ferrule_status fit_target(frl_encoder *out, frl_census *column, bool as_classes,
+                                 int64_t units) {
     frl_survey survey;
     bool numeric = false;
     ferrule_status status = survey_column(&survey, &numeric, column);
@@ -233,16 +161,18 @@ static ferrule_status fit_target(frl_encoder *out, census *column, bool as_class
     frl_column *target = add_column(out, column);
     if (!target) return FERRULE_E_MEMORY;
     if (numeric && !as_classes) return fit_numbers(target, column);
-    bool are_indices = numeric && survey.is_whole && cell_at(column, column->rows[0]).number >= 0 &&
-                       cell_at(column, column->rows[column->distinct - 1]).number < (double)units;
+    if (!numeric) frl_census_review(column);
+    bool are_indices =
+        numeric && survey.is_whole && frl_census_cell(column, column->rows[0]).number >= 0 &&
+        frl_census_cell(column, column->rows[column->distinct - 1]).number < (double)units;
     return are_indices ? number_classes(target, column->data->context, units)
                        : keep_categories(target, column, 1);
 }
 
 ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, bool as_classes,
                                     int64_t units) {
-    census column;
-    ferrule_status status = census_init(&column, data);
+    frl_census column;
+    ferrule_status status = frl_census_init(&column, data);
     if (!status) status = fit_target(out, &column, as_classes, units);
     frl_release(data->context, column.rows);
     return status;

@@ -1,6 +1,7 @@
 #include "data/table.h"
 
 #include "base/number.h"
+#include "base/random.h"
 #include "base/suggest.h"
 #include "base/unicode.h"
 
@@ -62,19 +63,26 @@ static ferrule_status assign_role(frl_table *table, const char *option, const ch
     return FERRULE_OK;
 }
 
-static ferrule_status name_column(frl_table *table, int64_t column, const char *given) {
+// The slot of a hash set that holds `name`, or else the empty one where it belongs.
+static const char **find_slot(const char **slots, int64_t count, const char *name) {
+    uint64_t index = frl_random_key(0, name) % (uint64_t)count;
+    while (slots[index] && strcmp(slots[index], name) != 0) index = (index + 1) % (uint64_t)count;
+    return &slots[index];
+}
+
+static ferrule_status name_column(frl_table *table, int64_t column, const char *given,
+                                  const char **taken) {
     frl_cell cell = frl_cell_parse(given);
     if (!frl_utf8_is_valid(cell.text))
         return frl_fail(FERRULE_E_DATA, "the name of column %lld is not UTF-8",
                         (long long)column + 1);
+    int64_t slots = 2 * table->header.width;
     frl_text name = {.context = table->text.context};
     frl_text_append_bytes(&name, cell.text, cell.length);
-    bool taken = false;
-    for (int64_t i = 0; i < column && given && !taken; i++)
-        taken = strcmp(table->names[i], frl_text_string(&name)) == 0;
-    if (taken || !name.length)
+    while (!name.status && (!name.length || *find_slot(taken, slots, name.chars)))
         frl_text_format(&name, "%s%lld", name.length ? "_" : "", (long long)column + 1);
     table->names[column] = name.chars;
+    if (!name.status) *find_slot(taken, slots, name.chars) = name.chars;
     return name.status;
 }
 
@@ -83,10 +91,11 @@ ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
     *table = (frl_table){.header.width = header->width, .target = -1, .text.context = context};
     table->names = frl_allocate(context, header->width, sizeof *table->names);
     table->roles = frl_allocate(context, header->width, sizeof *table->roles);
-    if (!table->names || !table->roles) return FERRULE_E_MEMORY;
-    ferrule_status status = FERRULE_OK;
+    const char **taken = frl_allocate(context, 2 * header->width, sizeof *taken);
+    ferrule_status status = table->names && table->roles && taken ? FERRULE_OK : FERRULE_E_MEMORY;
     for (int64_t i = 0; i < header->width && !status; i++)
-        status = name_column(table, i, header->names ? header->names[i] : NULL);
+        status = name_column(table, i, header->names ? header->names[i] : NULL, taken);
+    frl_release(context, taken);
     if (header->names) table->header.names = (const char *const *)table->names;
     if (!status && options->target[0])
         status = find_column(&table->target, table, "target", options->target);

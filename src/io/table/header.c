@@ -97,7 +97,7 @@ static ferrule_status try_comment(frl_table_start *out, const frl_sample *sample
         frl_sample_fits(sample, &comment) && !is_title(sample, &comment)) {
         contrast names = compare(sample, &comment, first);
         if (names.words_over_numbers && names_columns(&names))
-            *out = (frl_table_start){row->last_comment, true, first};
+            *out = (frl_table_start){row->last_comment, true, .titles = first};
     }
     frl_record_free(&comment);
     return status == FERRULE_E_MEMORY ? status : FERRULE_OK;
@@ -113,11 +113,13 @@ ferrule_status frl_find_header(frl_table_start *out, const frl_sample *sample,
         first++;
     int64_t names = choice == FRL_HEADER_NO ? -1 : find_names(sample, first);
     if (names >= 0) {
-        *out = (frl_table_start){records[names].start, true, names};
+        bool is_guess = choice == FRL_HEADER_AUTO && names + 1 < sample->count &&
+                        !compare(sample, &records[names], names + 1).over_numbers;
+        *out = (frl_table_start){records[names].start, true, is_guess, names};
         return FERRULE_OK;
     }
     // With no header in sight, a record of the wrong width is a broken header or row, not a title.
     while (first > 0 && records[first - 1].filled > 1) first--;
-    *out = (frl_table_start){records[first].start, choice == FRL_HEADER_YES, first};
+    *out = (frl_table_start){records[first].start, choice == FRL_HEADER_YES, .titles = first};
     return choice == FRL_HEADER_NO ? FERRULE_OK : try_comment(out, sample, first);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     frl_scanner scanner; // At the header, or else at the first row.
     bool has_header;
+    bool is_guess;  // No column has numbers, so names and values look alike.
     int64_t titles; // The records above it.
 } frl_table_start;
 

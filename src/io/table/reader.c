@@ -147,37 +147,76 @@ static ferrule_status store_rows(reader *in, frl_table *table) {
     return status;
 }
 
+static void note_start(const reader *in) {
+    const frl_input *input = in->input;
+    long long line = in->first.start.line;
+    if (in->start.titles)
+        frl_log(input->context, FERRULE_LOG_NOTE,
+                "%s: the table starts on line %lld, and what is above that is left out",
+                input->path, line);
+    if (in->start.is_guess)
+        frl_log(
+            input->context, FERRULE_LOG_WARNING,
+            "%s: line %lld is taken as the header; if it is a row, set the option 'header' to no",
+            input->path, line);
+    if (!in->start.has_header && in->options->header == FRL_HEADER_AUTO)
+        frl_log(input->context, FERRULE_LOG_NOTE,
+                "%s: there is no header, so columns go by their numbers", input->path);
+}
+
 static ferrule_status survey(reader *in, frl_text *bytes) {
     ferrule_status status = frl_text_normalize(bytes, in->input->path);
     if (!status) status = find_start(in);
     if (status) return status;
-    if (in->start.titles)
-        frl_log(in->input->context, FERRULE_LOG_NOTE,
-                "%s: the table starts on line %lld, and what is above that is left out",
-                in->input->path, (long long)in->first.start.line);
     in->columns = frl_allocate(in->input->context, in->first.count, sizeof *in->columns);
-    return in->columns ? survey_rows(in) : FERRULE_E_MEMORY;
+    status = in->columns ? survey_rows(in) : FERRULE_E_MEMORY;
+    if (!status) note_start(in);
+    return status;
 }
 
-// Text of another kind would otherwise fail with some puzzling remark on its cells.
-static ferrule_status check_kind(const frl_input *input) {
-    const char *start = input->bytes.chars + strspn(input->bytes.chars, " \t\r\n");
-    const char *kind = !frl_looks_like_text(&input->bytes) ? "binary data, or UTF-16 with no mark"
-                       : start[0] == '{' || strncmp(start, "[{", 2) == 0       ? "JSON"
-                       : start[0] == '<' && start[1] && strchr("!?", start[1]) ? "HTML or XML"
-                       : strncmp(start, "version https://git-lfs", 23) == 0    ? "a Git LFS pointer"
-                                                                               : NULL;
-    if (!kind) return FERRULE_OK;
-    return frl_fail(FERRULE_E_FORMAT,
-                    "%s: this looks like %s; give a delimited table such as a CSV file in UTF-8, "
-                    "or an .npy, .npz or IDX file",
-                    input->path, kind);
+// pandas and R write row labels under no name. In a sorted table those give the answer away.
+static void ignore_row_labels(const reader *in, frl_table *table) {
+    const char *name = in->first.cells[0];
+    if (!in->start.has_header || (*name && strcmp(name, "Unnamed: 0") != 0) || in->width < 3 ||
+        table->target == 0 || table->roles[0] != FRL_ROLE_AUTO)
+        return;
+    table->roles[0] = FRL_ROLE_IGNORED;
+    if (in->options->purpose == FRL_FOR_TRAINING)
+        frl_log(in->input->context, FERRULE_LOG_NOTE,
+                "%s: column 1 is left out, as the labels of the rows; name it to learn from it",
+                in->input->path);
+}
+
+// What a file that is no table seems to be, or NULL. It would fail with some puzzling remark on its
+// cells, or not at all.
+static const char *find_other_kind(const frl_text *head, bool has_separator) {
+    static const struct {
+        const char *start, *kind;
+    } kinds[] = {
+        {"{", "JSON"},
+        {"[{", "JSON"},
+        {"[\n", "JSON"},
+        {"<!", "HTML or XML"},
+        {"<?", "HTML or XML"},
+        {"<html", "HTML or XML"},
+        {"version https://git-lfs", "a Git LFS pointer"},
+    };
+    if (!frl_looks_like_text(head)) return "binary data, or UTF-16 with no byte order mark";
+    const char *start = head->chars + strspn(head->chars, " \t\r\n");
+    for (size_t i = 0; i < FRL_COUNT(kinds) && !has_separator; i++)
+        if (strncmp(start, kinds[i].start, strlen(kinds[i].start)) == 0) return kinds[i].kind;
+    return NULL;
 }
 
 static ferrule_status read_table(ferrule_data **out, frl_input *input,
                                  const frl_open_options *options) {
-    ferrule_status status = check_kind(input);
-    if (!status) status = frl_input_load(input);
+    const char *kind = find_other_kind(&input->bytes, options->separator);
+    if (kind)
+        return frl_fail(FERRULE_E_FORMAT,
+                        "%s: this looks like %s; give a delimited table such as a CSV file in "
+                        "UTF-8, or an .npy, .npz or IDX file",
+                        input->path, kind);
+    ferrule_status status = frl_input_load(input);
     if (status) return status;
     reader in = {input, options, .first.text.context = input->context,
                  .record.text.context = input->context};
@@ -186,6 +225,7 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
     frl_header header = {in.start.has_header ? in.first.cells : NULL, in.width};
     if (!status) status = frl_data_new(out, input->context, input->path, &header, &options->table);
     if (!status) {
+        ignore_row_labels(&in, &(*out)->source->table);
         status = choose_decimals(&in, &(*out)->source->table);
         if (!status) status = store_rows(&in, &(*out)->source->table);
         if (status) frl_error_prefix("%s", input->path);
