@@ -11,10 +11,11 @@ extern "C" {
 #endif
 
 /// Reads a delimited table, an .npy or .npz file, or a folder of IDX or .npy files, told apart by
-/// content. Takes the options of ferrule_data_new_table, and:
-///   purpose    `train` (default), `test` or `predict`. A folder of IDX files gives its `t10k` pair
-///              for the last two, and `predict` needs no target.
-///   labels     A file with the targets of an .npy or IDX file.
+/// content. Any file may be gzipped. An option that does not apply to the format is an error. Takes
+/// the options of ferrule_data_new_table, and:
+///   purpose    `train` (default), `test` or `predict`. For the last two, a path with a test set of
+///              its own gives that, and `predict` needs no target.
+///   labels     A file with the targets of an .npy or IDX file. Default: a matrix's last column.
 ///   separator  `auto` (default), `comma`, `semicolon`, `tab`, `bar` or `space`.
 ///   header     `auto` (default), `yes` or `no`: whether a table's first row names its columns.
 ///   decimal    `auto` (default), `point` or `comma`.
@@ -22,7 +23,7 @@ FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context
                                              const char *path, const char *options, ...)
     FERRULE_FORMAT(4);
 
-/// True if `path` holds a test set of its own, as a folder of IDX files with a `t10k` pair does.
+/// True if `path` holds a test set of its own: a `t10k` pair of IDX files, or x_test and y_test.
 FERRULE_API bool ferrule_data_has_test_set(const char *path);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's

@@ -146,8 +146,8 @@ void frl_npy_write_header(frl_text *out, ferrule_dtype dtype, const ferrule_shap
     frl_text_format(out, "{'descr': '%cf%zu', 'fortran_order': False, 'shape': (",
                     frl_host_is_big_endian() ? '>' : '<', frl_dtype_size(dtype));
     for (int axis = 0; axis < shape->rank; axis++)
-        frl_text_format(out, "%lld, ", (long long)shape->sizes[axis]);
-    frl_text_append(out, "), }");
+        frl_text_format(out, "%s%lld", axis ? ", " : "", (long long)shape->sizes[axis]);
+    frl_text_append(out, shape->rank == 1 ? ",), }" : "), }");
     int64_t padding = frl_round_up(out->length + 1, HEADER_ALIGNMENT) - out->length;
     frl_text_format(out, "%*s", (int)padding, "\n");
     if (out->status) return;

@@ -10,7 +10,7 @@ typedef struct {
     int64_t numbers, recurring; // Its numbers, and its words that come again in their columns.
     bool over_numbers;          // There is a column of numbers.
     bool over_fractions;        // One of its whole numbers stands over some that are not.
-    bool rises, counts;         // Its numbers are whole, and go up; and do so by one.
+    bool rises, counts;         // Its numbers are whole, and go up; and do so in even steps.
 } contrast;
 
 static void compare_column(contrast *out, const frl_sample *sample, int64_t below, int64_t column,
@@ -35,13 +35,14 @@ static void compare_column(contrast *out, const frl_sample *sample, int64_t belo
 
 static contrast compare(const frl_sample *sample, const frl_record *record, int64_t below) {
     contrast out = {.rises = true, .counts = true};
-    double previous = 0;
+    double previous = 0, step = 0;
     for (int64_t column = 0; column < record->count; column++) {
         frl_cell cell = frl_notation_parse(record->cells[column]);
         compare_column(&out, sample, below, column, &cell);
         if (cell.kind != FRL_CELL_NUMBER) continue;
         out.rises &= cell.number == floor(cell.number) && (!out.numbers || cell.number > previous);
-        out.counts &= out.rises && (!out.numbers || cell.number == previous + 1);
+        out.counts &= out.rises && (out.numbers < 2 || cell.number - previous == step);
+        step = cell.number - previous;
         out.numbers++;
         previous = cell.number;
     }
@@ -113,13 +114,16 @@ ferrule_status frl_find_header(frl_table_start *out, const frl_sample *sample,
         first++;
     int64_t names = choice == FRL_HEADER_NO ? -1 : find_names(sample, first);
     if (names >= 0) {
-        bool is_guess = choice == FRL_HEADER_AUTO && names + 1 < sample->count &&
-                        !compare(sample, &records[names], names + 1).over_numbers;
+        bool is_guess = choice == FRL_HEADER_AUTO &&
+                        !compare(sample, &records[names], names + 1).words_over_numbers;
         *out = (frl_table_start){records[names].start, true, is_guess, names};
         return FERRULE_OK;
     }
-    // With no header in sight, a record of the wrong width is a broken header or row, not a title.
-    while (first > 0 && records[first - 1].filled > 1) first--;
+    // With no header in sight, what looked like a title may be a broken header, or a sparse row.
+    while (first > 0 &&
+           (records[first - 1].filled > 1 ||
+            (choice != FRL_HEADER_YES && frl_sample_fits(sample, &records[first - 1]))))
+        first--;
     *out = (frl_table_start){records[first].start, choice == FRL_HEADER_YES, .titles = first};
     return choice == FRL_HEADER_NO ? FERRULE_OK : try_comment(out, sample, first);
 }

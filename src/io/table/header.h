@@ -8,7 +8,7 @@
 typedef struct {
     frl_scanner scanner; // At the header, or else at the first row.
     bool has_header;
-    bool is_guess;  // No column has numbers, so names and values look alike.
+    bool is_guess;  // No word of the header stands over numbers, so it may be a row.
     int64_t titles; // The records above it.
 } frl_table_start;
 

@@ -75,11 +75,12 @@ ferrule_status frl_find_separator(frl_scanner *start, frl_sample *sample) {
         if (status) return status;
         if (sample->width < 2) continue;
         int64_t agreeing = sample->agreeing, words = count_words(sample);
-        // Spaces are everywhere, so they must do far better, or else make numbers out of text.
-        bool wins = *candidate != ' ' ? agreeing > most_agreeing
+        // Spaces are everywhere, so they must do clearly better, or else make numbers out of text.
+        int64_t lead = agreeing - most_agreeing,
+                clear = frl_min(most_agreeing, 3 + most_agreeing / 8);
+        bool wins = *candidate != ' ' ? lead > 0
                                       : 2 * agreeing > sample->count &&
-                                            (agreeing > 2 * most_agreeing ||
-                                             (agreeing >= most_agreeing && words < fewest_words));
+                                            (lead > clear || (lead >= 0 && words < fewest_words));
         if (!wins) continue;
         best = *candidate;
         most_agreeing = agreeing;
