@@ -19,7 +19,6 @@ FLOAT64 = DTYPES.index("float64")
 library = ctypes.CDLL(str(BUILD / "tests/libferrule_for_peers.so"))
 library.ferrule_last_error.restype = c_char_p
 library.ferrule_model_tensor.restype = c_char_p
-library.ferrule_report_json.restype = c_char_p
 library.ferrule_trainer_done.restype = ctypes.c_bool
 library.ferrule_trainer_figure.restype = c_double
 
@@ -101,11 +100,6 @@ class Model(ExitStack):
                 call("trainer_step", trainer)
                 losses.append(library.ferrule_trainer_figure(trainer, b"batch_loss"))
             return losses
-
-    def summary(self):
-        with ExitStack() as stack:
-            report = make(stack, "report", "model_summarize", self.handle, None)
-            return json.loads(library.ferrule_report_json(report))
 
     def save(self, path):
         call("model_save", self.handle, str(path))

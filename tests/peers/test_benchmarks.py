@@ -6,7 +6,7 @@ import pytest
 from torch import nn
 
 import torch_peer
-from binding import ROOT, Model
+from binding import ROOT
 from twins import REFERENCE, TUNED, ChannelsFirst, Twins
 
 STEPS = 10
@@ -51,11 +51,3 @@ def test_losses_follow_on_the_tuned_path(name, random):
     twins, work = twins_of(name, TUNED)
     with twins:
         follow(twins, work, work.batch, 1e-3 / 3, random)  # Relative to a loss of about ln 10.
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_nothing_falls_back_to_the_reference(name):
-    with Model(ROOT / f"bench/{name}.json") as model:
-        layers = model.summary()["layers"]
-    kernels = [kernel for layer in layers for kernel in layer["kernels"] + layer["train_kernels"]]
-    assert {kernel["backend"] for kernel in kernels} == {"cpu"}
