@@ -18,9 +18,12 @@ static bool equal_in_any_case(const char *a, size_t a_length, const char *b, siz
     return true;
 }
 
+// The words are in lower case. Their first letters rule most cells out quickly.
 static bool is_one_of(const frl_cell *cell, const char *const *words) {
     for (; *words; words++)
-        if (equal_in_any_case(cell->text, cell->length, *words, strlen(*words))) return true;
+        if ((!cell->length || **words == (char)frl_ascii_lower(*cell->text)) &&
+            equal_in_any_case(cell->text, cell->length, *words, strlen(*words)))
+            return true;
     return false;
 }
 

@@ -60,7 +60,7 @@ ferrule_status frl_census_holds_numbers(bool *out, const frl_census *column) {
     frl_error_set(
         "'%.*s' is not a number, though %lld of this column's %lld values are; correct the "
         "cell, or name the column in the option 'categorical' or 'ignore'",
-        FRL_CELL_ARGUMENTS(cell), (long long)numbers, (long long)(numbers + words));
+        FRL_CELL_ARGUMENTS(cell), (long long)numbers, (long long)numbers + words);
     return frl_fail_in_cell(FERRULE_E_DATA, column->data, first_word, column->column);
 }
 

@@ -54,7 +54,7 @@ static ferrule_status decode_windows(frl_text *out, const char *text) {
         text += valid;
         if (!*text) break;
         unsigned char byte = (unsigned char)*text++;
-        frl_text_append_character(out, byte < 0xA0 ? codes[byte - 0x80] : byte);
+        frl_text_append_character(out, byte < 0xA0 ? codes[byte % 32] : byte);
     }
     return out->status;
 }

@@ -124,8 +124,9 @@ TEST(every_order_of_a_shuffle_is_as_likely) {
         frl_shuffle(items, 3, frl_random_key((int64_t)seed, "order"));
         counts[items[0]][items[1]]++;
     }
-    for (int i = 0; i < 9; i++)
-        EXPECT_NEAR("count", counts[i / 3][i % 3], i / 3 == i % 3 ? 0 : 10000, 0.05);
+    for (int first = 0; first < 3; first++)
+        for (int second = 0; second < 3; second++)
+            EXPECT_NEAR("count", counts[first][second], first == second ? 0 : 10000, 0.05);
 }
 
 static bool is_less(const void *user, int64_t a, int64_t b) {

@@ -67,16 +67,16 @@ TEST(arrays_must_agree_with_each_other) {
     EXPECT_OK(ferrule_data_add_array(data, "x", FERRULE_FLOAT32, FERRULE_SHAPE(3, 2), values));
     const struct {
         const char *name;
-        ferrule_dtype dtype;
         ferrule_shape shape;
+        ferrule_dtype dtype;
         ferrule_status status;
         const char *says;
     } cases[] = {
-        {"x", FERRULE_FLOAT32, FERRULE_SHAPE(3), FERRULE_E_USAGE, "that name is taken"},
-        {"y", FERRULE_FLOAT32, FERRULE_SHAPE(2), FERRULE_E_SHAPE, "2 examples, but 'x' has 3"},
-        {"y", FERRULE_FLOAT32, FERRULE_SHAPE(3, -1), FERRULE_E_SHAPE, "at least 1"},
-        {"y", FERRULE_FLOAT32, {0}, FERRULE_E_SHAPE, "needs a first axis"},
-        {"y", (ferrule_dtype)9, FERRULE_SHAPE(3), FERRULE_E_USAGE, "not an element type"},
+        {"x", FERRULE_SHAPE(3), FERRULE_FLOAT32, FERRULE_E_USAGE, "that name is taken"},
+        {"y", FERRULE_SHAPE(2), FERRULE_FLOAT32, FERRULE_E_SHAPE, "2 examples, but 'x' has 3"},
+        {"y", FERRULE_SHAPE(3, -1), FERRULE_FLOAT32, FERRULE_E_SHAPE, "at least 1"},
+        {"y", {0}, FERRULE_FLOAT32, FERRULE_E_SHAPE, "needs a first axis"},
+        {"y", FERRULE_SHAPE(3), (ferrule_dtype)9, FERRULE_E_USAGE, "not an element type"},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         EXPECT_ERROR(

@@ -43,6 +43,7 @@ TEST(every_way_to_save_a_table_reads_alike) {
         {"total", "name,size,kind\n" ROWS "Total,18.5,\n", PLAIN, NULL, "line 5 is left out"},
         {"no header", ROWS, BARE, NULL, "no header"},
         {"title and no header", "|1x3 Cross validator\n" ROWS, BARE},
+        {"padded title and no header", "Report,\n1,x\n2,y\n", "1|'x' / 2|'y'"},
         {"comment and no header", "# made by hand\n" ROWS, BARE},
     };
     expect_cases(cases, COUNT(cases));
@@ -55,6 +56,7 @@ TEST(cells_keep_what_they_hold) {
         {"hashes", "#,b\n#ff0000,1\n#N/A,2\n", "#|b / '#ff0000'|1 / |2"},
         {"commas in tabs", "a\tb\nx, y\t1\nz, w\t\n", "a|b / 'x, y'|1 / 'z, w'|"},
         {"names", "a,a,,a_2\n1,2,3,4\n", "a|a_2|3|a_2_4 / 1|2|3|4"},
+        {"no-break spaces", "a,b\nx\xC2\xA0y,1\xC2\xA0\n", "a|b / 'x y'|1"},
         {"one column", "size\n1\n2\n", "size / 1 / 2"},
         {"Windows-1252", "a,b\nJos\xE9 \x80,1\nJos\xC3\xA9,2\n",
          "a|b / 'Jos\xC3\xA9 \xE2\x82\xAC'|1 / 'Jos\xC3\xA9'|2", NULL, "line 2 is not UTF-8"},
@@ -74,7 +76,8 @@ TEST(numbers_are_read_at_their_full_value) {
          "234,5\n1'000;\xE2\x88\x92,5e1\n",
          "a|b / 1234|1234.5 / 1000|-5"},
         {"column decides", "a;b\n1,234;1.234\n0,5;0.5\n", "a|b / 1.234|1.234 / 0.5|0.5"},
-        {"a point by default", "a;b\n1.234;5\n", "a|b / 1.234|5"},
+        {"a point by default", "a;b\n1.234;5\n", "a|b / 1.234|5", NULL,
+         "line 2: '1.234' is read as having a fraction"},
         {"given comma", "a;b\n1,234;1.234\n", "a|b / 1.234|1234", "decimal=comma"},
         {"given point", "a;b\n1,234;1.234\n", "a|b / 1234|1.234", "decimal=point"},
         {"no header", "1,5;2,5\n3,5;4,5\n", "1.5|2.5 / 3.5|4.5"},

@@ -45,7 +45,8 @@ static bool convert_element(const frl_tensor *to, int64_t index, const frl_layou
 
 static ferrule_status convert(const frl_tensor *to, const frl_layout *layout, const char *bytes) {
     const ferrule_shape *shape = &layout->shape;
-    int64_t strides[FERRULE_MAX_RANK], position[FERRULE_MAX_RANK] = {0}, offset = layout->offset;
+    int64_t strides[FERRULE_MAX_RANK] = {0}, position[FERRULE_MAX_RANK] = {0};
+    int64_t offset = layout->offset;
     for (int axis = 0; axis < shape->rank; axis++)
         strides[axis] = layout->element_size *
                         (layout->column_major ? frl_shape_product(shape, 0, axis)

@@ -104,6 +104,13 @@ static ferrule_status try_comment(frl_table_start *out, const frl_sample *sample
     return status == FERRULE_E_MEMORY ? status : FERRULE_OK;
 }
 
+// With no header in sight, what was passed over may be a broken header or row, or a sparse one.
+static bool may_be_a_row(const frl_sample *sample, int64_t index, frl_header_choice choice) {
+    const frl_record *record = &sample->records[index];
+    return record->filled > 1 || (choice != FRL_HEADER_YES && frl_sample_fits(sample, record) &&
+                                  !compare(sample, record, index + 1).words_over_numbers);
+}
+
 ferrule_status frl_find_header(frl_table_start *out, const frl_sample *sample,
                                frl_header_choice choice) {
     const frl_record *records = sample->records;
@@ -119,11 +126,7 @@ ferrule_status frl_find_header(frl_table_start *out, const frl_sample *sample,
         *out = (frl_table_start){records[names].start, true, is_guess, names};
         return FERRULE_OK;
     }
-    // With no header in sight, what looked like a title may be a broken header, or a sparse row.
-    while (first > 0 &&
-           (records[first - 1].filled > 1 ||
-            (choice != FRL_HEADER_YES && frl_sample_fits(sample, &records[first - 1]))))
-        first--;
+    while (first > 0 && may_be_a_row(sample, first - 1, choice)) first--;
     *out = (frl_table_start){records[first].start, choice == FRL_HEADER_YES, .titles = first};
     return choice == FRL_HEADER_NO ? FERRULE_OK : try_comment(out, sample, first);
 }

@@ -10,9 +10,9 @@
 
 // The length of the mark between thousands that starts `text`, or 0.
 static size_t group_mark_length(const char *text, char decimal) {
-    // No-break, narrow no-break and thin spaces, and the two apostrophes of Switzerland.
-    static const char *const marks[] = {" ", "\xC2\xA0",    "\xE2\x80\xAF", "\xE2\x80\x89",
-                                        "'", "\xE2\x80\x99"};
+    // Plain, narrow and thin spaces, and the two apostrophes of Switzerland.
+    static const char *const marks[] = {" ", "\xE2\x80\xAF", "\xE2\x80\x89", "'", "\xE2\x80\x99"};
+    if (!*text || *text == decimal) return 0;
     if (*text == (decimal == '.' ? ',' : '.')) return 1;
     for (size_t i = 0; i < FRL_COUNT(marks); i++)
         if (strncmp(text, marks[i], strlen(marks[i])) == 0) return strlen(marks[i]);
@@ -36,7 +36,8 @@ static const char *copy_whole_part(char **to, const char *at, char decimal) {
 
 bool frl_notation_rewrite(frl_plain_number *out, const char *cell, char decimal) {
     const char *at = cell + strspn(cell, " \t");
-    if (strnlen(at, sizeof out->chars) == sizeof out->chars) return false;
+    bool is_word = frl_ascii_lower(*at) >= 'a' && frl_ascii_lower(*at) <= 'z';
+    if (is_word || strnlen(at, sizeof out->chars) == sizeof out->chars) return false;
     char *to = out->chars;
     if (strncmp(at, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
         *to++ = '-';
@@ -64,25 +65,30 @@ frl_cell frl_notation_parse(const char *cell) {
     return parsed;
 }
 
-void frl_notation_vote(frl_notation_votes *votes, const char *cell, int64_t line) {
+void frl_notation_vote(frl_column_notation *column, const char *cell, int64_t line) {
     frl_plain_number plain;
     bool has_mark = strpbrk(cell, ".,");
     bool by_point = frl_notation_rewrite(&plain, cell, '.');
     bool by_comma = has_mark ? frl_notation_rewrite(&plain, cell, ',') : by_point;
-    votes->numbers += by_point || by_comma;
-    votes->words += !by_point && !by_comma && frl_cell_parse(cell).kind == FRL_CELL_TEXT;
-    votes->points += by_point && !by_comma;
-    votes->commas += by_comma && !by_point;
+    column->numbers += by_point || by_comma;
+    column->words += !by_point && !by_comma && frl_cell_parse(cell).kind == FRL_CELL_TEXT;
+    column->points += by_point && !by_comma;
+    column->commas += by_comma && !by_point;
     // A comma is the more doubtful mark, so it is the one to remember.
     if (by_point && by_comma && has_mark &&
-        (!votes->doubtful_line || (strchr(cell, ',') && !strchr(votes->doubtful.chars, ',')))) {
-        votes->doubtful_line = line;
-        frl_format(votes->doubtful.chars, sizeof votes->doubtful.chars, "%s", cell);
+        (!column->doubtful_line || (strchr(cell, ',') && !strchr(column->doubtful.chars, ',')))) {
+        column->doubtful_line = line;
+        frl_format(column->doubtful.chars, sizeof column->doubtful.chars, "%s", cell);
     }
 }
 
-char frl_notation_decide(const frl_notation_votes *column, const frl_notation_votes *table,
-                         char separator) {
+static bool is_numeric(const frl_column_notation *column) {
+    return column->numbers > 0 && column->numbers >= column->words;
+}
+
+// The column's own evidence comes first, then the whole table's, then custom. 0 if they conflict.
+static char decide(const frl_column_notation *column, const frl_column_notation *table,
+                   char separator) {
     if (!column->doubtful_line) return column->commas > column->points ? ',' : '.';
     if (column->points && column->commas) return 0;
     if (column->points || column->commas) return column->commas ? ',' : '.';
@@ -90,4 +96,40 @@ char frl_notation_decide(const frl_notation_votes *column, const frl_notation_vo
     if (!table->commas) return table->points || !has_comma || separator == ',' ? '.' : 0;
     if (separator == ',' && !has_comma) return '.';
     return table->points ? 0 : ',';
+}
+
+ferrule_status frl_notation_settle(frl_column_notation *columns, const ferrule_data *data,
+                                   char separator, char given) {
+    const frl_table *table = &data->source->table;
+    frl_column_notation all = {0};
+    for (int64_t i = 0; i < table->header.width; i++) {
+        all.points += is_numeric(&columns[i]) ? columns[i].points : 0;
+        all.commas += is_numeric(&columns[i]) ? columns[i].commas : 0;
+    }
+    const frl_column_notation *guessed = NULL;
+    bool has_comma = false;
+    for (int64_t i = 0; i < table->header.width; i++) {
+        frl_column_notation *column = &columns[i];
+        if (!is_numeric(column)) continue;
+        column->decimal = (char)(given ? given : decide(column, &all, separator));
+        if (given || table->roles[i] != FRL_ROLE_AUTO) continue;
+        if (!column->decimal)
+            return frl_fail(FERRULE_E_DATA,
+                            "line %lld, column %lld: '%s' may have thousands or a fraction; set "
+                            "the option 'decimal' to point or comma",
+                            (long long)column->doubtful_line, (long long)i + 1,
+                            column->doubtful.chars);
+        has_comma |= column->decimal == ',';
+        if (!guessed && column->doubtful_line && !all.points && !all.commas) guessed = column;
+    }
+    if (has_comma)
+        frl_log(data->context, FERRULE_LOG_NOTE, "%s: numbers are read with a decimal comma",
+                data->source->origin);
+    if (guessed)
+        frl_log(data->context, FERRULE_LOG_WARNING,
+                "%s: line %lld: '%s' is read as having %s; if that is wrong, set the option "
+                "'decimal' to comma",
+                data->source->origin, (long long)guessed->doubtful_line, guessed->doubtful.chars,
+                strchr(guessed->doubtful.chars, ',') ? "thousands" : "a fraction");
+    return FERRULE_OK;
 }

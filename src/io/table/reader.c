@@ -2,17 +2,12 @@
 // written, and the second stores its cells.
 #include "io/format.h"
 
+#include "base/number.h"
 #include "io/encoding.h"
 #include "io/table/header.h"
 #include "io/table/notation.h"
 
 #include <string.h>
-
-typedef struct {
-    frl_notation_votes votes;
-    char decimal; // 0 leaves the cells as they are.
-    frl_plain_number plain;
-} column_state;
 
 typedef struct {
     const frl_input *input;
@@ -22,7 +17,7 @@ typedef struct {
     frl_record first, record; // The header or else the first row; and the row in hand.
     int64_t usual_count;      // Of a row's cells, blank ones at the end included.
     int64_t width, rows;
-    column_state *columns;
+    frl_column_notation *columns;
 } reader;
 
 static ferrule_status find_start(reader *in) {
@@ -84,7 +79,7 @@ static ferrule_status survey_rows(reader *in) {
         if (!row->count) break;
         in->width = frl_max(in->width, row->extent);
         for (int64_t i = 0; i < row->extent; i++)
-            frl_notation_vote(&in->columns[i].votes, row->cells[i], row->start.line);
+            frl_notation_vote(&in->columns[i], row->cells[i], row->start.line);
         total_line = is_total(row->cells[0]) ? row->start.line : 0;
         totals += total_line > 0;
     }
@@ -101,34 +96,6 @@ static ferrule_status survey_rows(reader *in) {
                                     "a row, set the option 'header' to no");
 }
 
-static ferrule_status choose_decimals(reader *in, const frl_table *table) {
-    frl_notation_votes all = {0};
-    for (int64_t i = 0; i < in->width; i++) {
-        if (!frl_notation_is_numeric(&in->columns[i].votes)) continue;
-        all.points += in->columns[i].votes.points;
-        all.commas += in->columns[i].votes.commas;
-    }
-    bool has_comma = false;
-    for (int64_t i = 0; i < in->width; i++) {
-        column_state *column = &in->columns[i];
-        if (!frl_notation_is_numeric(&column->votes)) continue;
-        column->decimal = (char)(in->options->decimal ? in->options->decimal
-                                                      : frl_notation_decide(&column->votes, &all,
-                                                                            in->body.separator));
-        has_comma |= column->decimal == ',';
-        if (!column->decimal && table->roles[i] == FRL_ROLE_AUTO)
-            return frl_fail(FERRULE_E_DATA,
-                            "line %lld, column %lld: '%s' may have thousands or a fraction; set "
-                            "the option 'decimal' to point or comma",
-                            (long long)column->votes.doubtful_line, (long long)i + 1,
-                            column->votes.doubtful.chars);
-    }
-    if (has_comma && !in->options->decimal)
-        frl_log(in->input->context, FERRULE_LOG_NOTE, "%s: numbers are read with a decimal comma",
-                in->input->path);
-    return FERRULE_OK;
-}
-
 static ferrule_status store_rows(reader *in, frl_table *table) {
     frl_record *row = &in->record;
     ferrule_status status = frl_table_reserve(table, in->rows);
@@ -137,7 +104,7 @@ static ferrule_status store_rows(reader *in, frl_table *table) {
         if (status) break;
         if (row->count < in->width) return refuse_row(in, row->count + 1);
         for (int64_t i = 0; i < in->width; i++) {
-            column_state *column = &in->columns[i];
+            frl_column_notation *column = &in->columns[i];
             if (column->decimal &&
                 frl_notation_rewrite(&column->plain, row->cells[i], column->decimal))
                 row->cells[i] = column->plain.chars;
@@ -154,7 +121,9 @@ static void note_start(const reader *in) {
         frl_log(input->context, FERRULE_LOG_NOTE,
                 "%s: the table starts on line %lld, and what is above that is left out",
                 input->path, line);
-    if (in->start.is_guess)
+    int64_t number = 0; // A target that is given by name vouches for the header.
+    const char *target = in->options->table.target;
+    if (in->start.is_guess && (!*target || frl_parse_integer(&number, target)))
         frl_log(
             input->context, FERRULE_LOG_WARNING,
             "%s: line %lld is taken as the header; if it is a row, set the option 'header' to no",
@@ -226,7 +195,7 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
     if (!status) status = frl_data_new(out, input->context, input->path, &header, &options->table);
     if (!status) {
         ignore_row_labels(&in, &(*out)->source->table);
-        status = choose_decimals(&in, &(*out)->source->table);
+        status = frl_notation_settle(in.columns, *out, in.body.separator, (char)options->decimal);
         if (!status) status = store_rows(&in, &(*out)->source->table);
         if (status) frl_error_prefix("%s", input->path);
     }

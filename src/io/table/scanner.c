@@ -54,7 +54,7 @@ static ferrule_status scan_cell(frl_record *record, frl_scanner *scanner) {
     char separator = scanner->separator;
     if (*start == '"') {
         const char *close = find_closing_quote(start);
-        if (close && ends_cell(separator == ' ' ? close[1] : *skip_padding(close + 1, separator),
+        if (close && ends_cell(*(separator == ' ' ? close + 1 : skip_padding(close + 1, separator)),
                                separator)) {
             append_quoted(&record->text, scanner, close);
             return FERRULE_OK;
@@ -72,6 +72,17 @@ static ferrule_status scan_cell(frl_record *record, frl_scanner *scanner) {
     return FERRULE_OK;
 }
 
+// Text copied from a page has no-break spaces, which no one can tell from the others.
+static void unify_spaces(frl_text *text, int64_t start) {
+    int64_t length = start;
+    for (int64_t from = start; from < text->length; from++) {
+        bool no_break = text->chars[from] == '\xC2' && text->chars[from + 1] == '\xA0';
+        text->chars[length++] = (char)(no_break ? ' ' : text->chars[from]);
+        from += no_break;
+    }
+    text->length = length;
+}
+
 static ferrule_status scan_line(frl_record *record, frl_scanner *scanner) {
     frl_text *text = &record->text;
     char separator = scanner->separator;
@@ -84,6 +95,7 @@ static ferrule_status scan_line(frl_record *record, frl_scanner *scanner) {
         ferrule_status status = scan_cell(record, scanner);
         frl_text_append_bytes(text, "", 1);
         if (status || text->status) return status ? status : text->status;
+        unify_spaces(text, start);
         record->count++;
         if (text->chars[start + (int64_t)strspn(text->chars + start, " \t\n")]) {
             record->filled++;

@@ -16,7 +16,7 @@ def make_types() -> None:
     cases = [(end + name, order) for name in types for end in "<>" for order in "CF"]
     with zipfile.ZipFile(HERE / "types.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         for index, (dtype, order) in enumerate(cases):
-            array = values[dtype[1]].astype(dtype, order=order)
+            array = values[dtype[1]].astype(dtype, order="F" if order == "F" else "C")
             version = 1 + index % 3
             name = f"{dtype[1:]}_{'big' if dtype[0] == '>' else 'little'}_{order}_{version}.npy"
             with archive.open(name, "w", force_zip64=True) as member:
@@ -34,7 +34,9 @@ def main() -> None:
     np.save(HERE / "records.npy", np.zeros(2, dtype=[("a", "f4"), ("b", "i4")]))
     np.savez(HERE / "extras.npz", X=x, y=y, names=["a", "b", "c"], mean=x.mean(axis=0), seed=7)
     np.savez(HERE / "text_labels.npz", x=x, y=list("abcabc"))
-    np.savez_compressed(HERE / "keras.npz", x_train=x[:4], y_train=y[:4], x_test=x[4:], y_test=y[4:])
+    np.savez_compressed(
+        HERE / "keras.npz", x_train=x[:4], y_train=y[:4], x_test=x[4:], y_test=y[4:]
+    )
 
 
 if __name__ == "__main__":
