@@ -137,7 +137,7 @@ def make_step(work: Workload, model: nn.Module, compiled: bool) -> timing.Step:
     shape = (work.batch, *work.example)
     x = torch.randint(65, shape) if work.tokens else torch.randn(shape)
     if x.dim() == 4:
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         x = x.to(memory_format=torch.channels_last)
     labels = torch.randint(10, (len(model(x)),))
     forward = torch.compile(model) if compiled else model
