@@ -5,7 +5,11 @@
 #include <string.h>
 
 #define XXH_INLINE_ALL
+// At -O3, GCC 12 warns of a branch in xxHash that an input as short as the checksum cannot take.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
 #include <xxhash.h>
+#pragma GCC diagnostic pop
 
 size_t frl_checksum_place(const frl_span *header) {
     const size_t key_length = sizeof FRL_CHECKSUM_KEY - 1;
