@@ -25,6 +25,14 @@ static inline int64_t frl_tensor_count(const frl_tensor *tensor) {
     return frl_shape_count(&tensor->shape);
 }
 
+static inline int64_t frl_tensor_rows(const frl_tensor *tensor) {
+    return frl_shape_rows(&tensor->shape);
+}
+
+static inline int64_t frl_tensor_channels(const frl_tensor *tensor) {
+    return frl_shape_channels(&tensor->shape);
+}
+
 static inline int64_t frl_tensor_bytes(const frl_tensor *tensor) {
     return frl_tensor_count(tensor) * (int64_t)frl_dtype_size(tensor->dtype);
 }

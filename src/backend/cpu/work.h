@@ -46,12 +46,4 @@ static inline float *frl_output(const frl_call *call, int index) {
     return call->outputs[index]->data;
 }
 
-static inline int64_t frl_rows(const frl_tensor *tensor) {
-    return frl_shape_rows(&tensor->shape);
-}
-
-static inline int64_t frl_channels(const frl_tensor *tensor) {
-    return frl_shape_channels(&tensor->shape);
-}
-
 #endif

@@ -57,9 +57,9 @@ static sweep describe(const frl_call *call, frl_scratch *scratch) {
                  .backward = call->kernel->op != &frl_op_convolution,
                  .whole = frl_window_geometry(&convolution->window, &call->inputs[0]->shape),
                  .groups = convolution->groups};
-    int64_t channels = frl_channels(call->inputs[job.backward ? 2 : 0]);
+    int64_t channels = frl_tensor_channels(call->inputs[job.backward ? 2 : 0]);
     job.inputs = channels / job.groups;
-    job.outputs = frl_channels(call->outputs[0]) / job.groups;
+    job.outputs = frl_tensor_channels(call->outputs[0]) / job.groups;
     frl_geometry largest = job.backward ? reversed(&job.whole) : job.whole;
     job.group_floats = frl_panels_size(job.whole.taps * job.inputs, job.outputs);
     job.patch_floats = frl_round_up(frl_patch_size(&largest, channels), FRL_ALIGNMENT);
@@ -90,7 +90,7 @@ static void pack_tap(const void *opaque, int64_t tap, int worker) {
         span *= job->whole.size[axis];
         rest /= size[axis];
     }
-    int64_t stride = frl_channels(job->call->inputs[1]);
+    int64_t stride = frl_tensor_channels(job->call->inputs[1]);
     const float *from = frl_input(job->call, 1) + source * job->groups * job->inputs * job->outputs;
     for (int64_t group = 0; group < job->groups; group++, from += stride / job->groups) {
         frl_panels to = frl_panels_from(group_weights(job, group), tap * job->inputs, 0);
@@ -139,8 +139,9 @@ static void multiply_group(frl_product product, const sweep *job, int64_t group)
             product.b = frl_panels_from(weights, first * job->segment_length, column);
             product.accumulates = first > 0;
             first += segments;
-            product.tail = first < job->segment_count ? (frl_tail){0}
-                                                      : frl_tail_at(job->call, channel, channel);
+            product.tail = first < job->segment_count
+                               ? (frl_tail){0}
+                               : frl_tail_from(frl_tail_of(job->call), channel, channel);
             frl_multiply(&product);
         } while (first < job->segment_count);
     }

@@ -21,12 +21,12 @@ typedef struct {
 static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
     const frl_convolution_attributes *convolution = call->attributes;
     frl_geometry geometry = frl_window_geometry(&convolution->window, &call->inputs[1]->shape);
-    int64_t channels = frl_channels(call->inputs[1]);
+    int64_t channels = frl_tensor_channels(call->inputs[1]);
     gradient_job job = {.call = call,
                         .bands.geometry = geometry,
                         .groups = convolution->groups,
                         .inputs = channels / convolution->groups,
-                        .outputs = frl_channels(call->inputs[2]) / convolution->groups,
+                        .outputs = frl_tensor_channels(call->inputs[2]) / convolution->groups,
                         .weight_count = frl_tensor_count(call->outputs[0])};
     job.column_blocks = frl_divide_up(job.outputs, MOST_COLUMNS);
     for (job.slices = MOST_SLICES; job.slices > (job.column_blocks > 1 ? 1 : 2) &&

@@ -6,7 +6,8 @@
 enum { X, MEAN, VARIANCE };
 
 static int64_t channel_bytes(const frl_call *call) {
-    return frl_round_up(frl_channels(call->inputs[X]) * (int64_t)sizeof(float), FRL_ALIGNMENT);
+    return frl_round_up(frl_tensor_channels(call->inputs[X]) * (int64_t)sizeof(float),
+                        FRL_ALIGNMENT);
 }
 
 static float *per_channel(const frl_call *call, int index) {
@@ -18,14 +19,14 @@ static int64_t factors_bytes(const frl_call *call) {
 }
 
 static int64_t sums_bytes(const frl_call *call) {
-    return channel_bytes(call) +
-           frl_column_sums_bytes(frl_rows(call->inputs[X]), frl_channels(call->inputs[X]));
+    return channel_bytes(call) + frl_column_sums_bytes(frl_tensor_rows(call->inputs[X]),
+                                                       frl_tensor_channels(call->inputs[X]));
 }
 
 static void sum_channels(const frl_call *call, frl_block_function *sum_block) {
     frl_column_sums sums = {call,
-                            frl_rows(call->inputs[X]),
-                            frl_channels(call->inputs[X]),
+                            frl_tensor_rows(call->inputs[X]),
+                            frl_tensor_channels(call->inputs[X]),
                             sum_block,
                             {frl_output(call, 0), frl_output(call, 1)}};
     frl_sum_columns(&sums, per_channel(call, 1));
@@ -56,7 +57,8 @@ static void moments_block(vector sums[2], const frl_column_sums *job, int64_t fi
 // beside the mean.
 static void moments(const frl_call *call) {
     enum { SAMPLES = 31 }; // Odd, so that they fall on different places in an image.
-    const int64_t rows = frl_rows(call->inputs[X]), channels = frl_channels(call->inputs[X]);
+    const int64_t rows = frl_tensor_rows(call->inputs[X]),
+                  channels = frl_tensor_channels(call->inputs[X]);
     const int64_t samples = frl_min(rows, SAMPLES);
     float *guess = per_channel(call, 0), *mean = frl_output(call, 0);
     float *variance = frl_output(call, 1);
@@ -78,10 +80,10 @@ static void moments(const frl_call *call) {
 }
 
 static void normalize_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t channels = frl_channels(call->inputs[X]);
+    const int64_t channels = frl_tensor_channels(call->inputs[X]);
     const float *x = frl_input(call, X), *mean = frl_input(call, MEAN), *beta = frl_input(call, 4);
     const float *scale = per_channel(call, 0);
-    const frl_tail tail = frl_tail_at(call, 0, 0);
+    const frl_tail tail = frl_tail_of(call);
     float *y = frl_output(call, 0);
     for (int64_t row = first * channels; row < end * channels; row += channels) {
         for (int64_t i = 0; i < channels; i += LANES) {
@@ -95,13 +97,13 @@ static void normalize_range(const frl_call *call, int64_t first, int64_t end) {
 }
 
 static void normalize(const frl_call *call) {
-    const int64_t channels = frl_channels(call->inputs[X]);
+    const int64_t channels = frl_tensor_channels(call->inputs[X]);
     for (int64_t i = 0; i < channels; i += LANES)
         vector_store(per_channel(call, 0) + i,
                      vector_load(frl_input(call, 3) + i, channels - i) *
                          inverse_deviation(call, i, channels - i),
                      channels - i);
-    frl_for_ranges(call, frl_rows(call->inputs[X]), channels, normalize_range);
+    frl_for_ranges(call, frl_tensor_rows(call->inputs[X]), channels, normalize_range);
 }
 
 static void gradient_block(vector sums[2], const frl_column_sums *job, int64_t first, int64_t end,
@@ -122,7 +124,7 @@ static void gradient_block(vector sums[2], const frl_column_sums *job, int64_t f
 static void normalize_sums(const frl_call *call) {
     sum_channels(call, gradient_block);
     float *dgamma = frl_output(call, 0);
-    for (int64_t i = 0, channels = frl_channels(call->inputs[X]); i < channels; i += LANES)
+    for (int64_t i = 0, channels = frl_tensor_channels(call->inputs[X]); i < channels; i += LANES)
         vector_store(dgamma + i,
                      vector_load(dgamma + i, channels - i) *
                          inverse_deviation(call, i, channels - i),
@@ -133,7 +135,7 @@ static void normalize_sums(const frl_call *call) {
 enum { SCALE, SHIFT, SLOPE };
 
 static void gradient_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t channels = frl_channels(call->inputs[X]);
+    const int64_t channels = frl_tensor_channels(call->inputs[X]);
     const float *x = frl_input(call, X), *mean = frl_input(call, MEAN), *dy = frl_input(call, 3);
     const float *scale = per_channel(call, SCALE), *shift = per_channel(call, SHIFT);
     const float *slope = per_channel(call, SLOPE);
@@ -154,7 +156,8 @@ static void gradient_range(const frl_call *call, int64_t first, int64_t end) {
 }
 
 static void normalize_gradient(const frl_call *call) {
-    const int64_t rows = frl_rows(call->inputs[X]), channels = frl_channels(call->inputs[X]);
+    const int64_t rows = frl_tensor_rows(call->inputs[X]),
+                  channels = frl_tensor_channels(call->inputs[X]);
     const float *gamma = frl_input(call, 4), *dgamma = frl_input(call, 5);
     const float *dbeta = frl_input(call, 6);
     for (int64_t i = 0; i < channels; i += LANES) {

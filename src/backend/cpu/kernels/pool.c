@@ -19,7 +19,7 @@ typedef struct {
 static pooling describe(const frl_call *call) {
     pooling job = {*(const frl_pool_attributes *)call->attributes};
     job.geometry = frl_window_geometry(&job.pool.window, &call->inputs[0]->shape);
-    job.channels = job.steps[FRL_WIDTH] = frl_channels(call->inputs[0]);
+    job.channels = job.steps[FRL_WIDTH] = frl_tensor_channels(call->inputs[0]);
     job.steps[FRL_HEIGHT] = job.geometry.input[FRL_WIDTH] * job.channels;
     job.steps[FRL_DEPTH] = job.geometry.input[FRL_HEIGHT] * job.steps[FRL_HEIGHT];
     job.rows_each = job.geometry.output[FRL_DEPTH] * job.geometry.output[FRL_HEIGHT];

@@ -3,7 +3,7 @@
 #include "backend/cpu/kernels/rows.h"
 
 static void softmax_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t classes = frl_channels(call->inputs[0]);
+    const int64_t classes = frl_tensor_channels(call->inputs[0]);
     for (int64_t row = first; row < end; row++) {
         float *y = frl_output(call, 0) + row * classes;
         frl_normalizer total = frl_row_exponentials(y, frl_input(call, 0) + row * classes, classes);
@@ -12,7 +12,7 @@ static void softmax_range(const frl_call *call, int64_t first, int64_t end) {
 }
 
 static void softmax_gradient_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t classes = frl_channels(call->inputs[0]);
+    const int64_t classes = frl_tensor_channels(call->inputs[0]);
     for (int64_t row = first; row < end; row++) {
         const float *dy = frl_input(call, 0) + row * classes,
                     *y = frl_input(call, 1) + row * classes;
@@ -55,14 +55,14 @@ static float row_loss(const float *x, target wanted, int64_t classes) {
 }
 
 static void cross_entropy_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t classes = frl_channels(call->inputs[0]);
+    const int64_t classes = frl_tensor_channels(call->inputs[0]);
     for (int64_t row = first; row < end; row++)
         frl_output(call, 0)[row] =
             row_loss(frl_input(call, 0) + row * classes, target_of(call, row, classes), classes);
 }
 
 static void cross_entropy_gradient_range(const frl_call *call, int64_t first, int64_t end) {
-    const int64_t classes = frl_channels(call->inputs[0]);
+    const int64_t classes = frl_tensor_channels(call->inputs[0]);
     for (int64_t row = first; row < end; row++) {
         float *dx = frl_output(call, 0) + row * classes, dloss = frl_input(call, 2)[row];
         target wanted = target_of(call, row, classes);
@@ -84,8 +84,8 @@ static void cross_entropy_gradient_range(const frl_call *call, int64_t first, in
 
 static void for_rows(const frl_call *call, frl_range_function *run) {
     enum { ROW_OVERHEAD = 64 };
-    frl_for_ranges(call, frl_rows(call->inputs[0]),
-                   4 * frl_channels(call->inputs[0]) + ROW_OVERHEAD, run);
+    frl_for_ranges(call, frl_tensor_rows(call->inputs[0]),
+                   4 * frl_tensor_channels(call->inputs[0]) + ROW_OVERHEAD, run);
 }
 
 static void softmax(const frl_call *call) {

@@ -11,12 +11,16 @@ typedef struct {
     bool relu;
 } frl_tail;
 
-// The tail of the part of a call's result that starts at element `offset`, in `column`.
-static inline frl_tail frl_tail_at(const frl_call *call, int64_t offset, int64_t column) {
-    const float *bias = frl_input(call, FRL_TAIL_BIAS), *gate = frl_input(call, FRL_TAIL_GATE);
-    const float *residual = frl_input(call, FRL_TAIL_RESIDUAL);
-    return (frl_tail){bias ? bias + column : NULL, residual ? residual + offset : NULL,
-                      gate ? gate + offset : NULL, call->relu};
+static inline frl_tail frl_tail_of(const frl_call *call) {
+    return (frl_tail){frl_input(call, FRL_TAIL_BIAS), frl_input(call, FRL_TAIL_RESIDUAL),
+                      frl_input(call, FRL_TAIL_GATE), call->relu};
+}
+
+// The tail of the part of a result that starts at element `offset`, in `column`.
+static inline frl_tail frl_tail_from(frl_tail tail, int64_t offset, int64_t column) {
+    return (frl_tail){tail.bias ? tail.bias + column : NULL,
+                      tail.residual ? tail.residual + offset : NULL,
+                      tail.gate ? tail.gate + offset : NULL, tail.relu};
 }
 
 FRL_INLINE vector frl_tail_apply(const frl_tail *tail, vector y, int64_t offset, int64_t column,
