@@ -25,6 +25,7 @@ typedef struct {
     void *staging;
     int64_t *positions;  // For a table: where the encoder's columns are.
     ferrule_shape shape; // Of one example, as the network takes it.
+    int mask_rank;       // The axes of its mask, the batch included; 0 for none.
     bool as_indices;     // Classes as int32, rather than as a distribution.
 } frl_channel;
 

@@ -6,7 +6,8 @@ typedef struct {
 
 static const frl_field fields[] = {
     {FRL_FIELD(activation_config, activation), FRL_CHOICE(frl_activations), NULL,
-     "`leaky_relu` has slope 0.2, `gelu` is the exact form, and `softmax` takes the last axis."},
+     "`leaky_relu` has slope 0.2, `gelu` is the exact form, `hard_sigmoid` has slope 1/6, and "
+     "`softmax` takes the last axis."},
     {0},
 };
 

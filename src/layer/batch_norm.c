@@ -19,7 +19,7 @@ static const frl_field fields[] = {
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
     const batch_norm_config *norm = config;
     frl_graph *graph = site->graph;
-    frl_value x = inputs[0];
+    frl_value x = inputs[0], mask = site->training ? site->mask : FRL_NONE;
     ferrule_shape shape = FERRULE_SHAPE(frl_channels(site, x));
     frl_value gamma = norm->scale ? frl_weight(site, "gamma", shape, FRL_ONES) : FRL_NONE;
     frl_value beta = norm->center ? frl_weight(site, "beta", shape, FRL_ZEROS) : FRL_NONE;
@@ -28,21 +28,22 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
     if (!gamma) gamma = frl_fill(graph, mean, 1);
     if (!beta) beta = frl_fill(graph, mean, 0);
     if (site->training) {
-        frl_value moments = frl_apply(graph, &frl_op_moments, FRL_OPERANDS(x), NULL);
-        frl_apply(graph, &frl_op_track, FRL_OPERANDS(mean, moments, x),
+        frl_value moments = frl_apply(graph, &frl_op_moments, FRL_OPERANDS(x, mask), NULL);
+        frl_apply(graph, &frl_op_track, FRL_OPERANDS(mean, moments, x, mask),
                   &(frl_track_attributes){norm->momentum, false});
-        frl_apply(graph, &frl_op_track, FRL_OPERANDS(variance, moments + 1, x),
+        frl_apply(graph, &frl_op_track, FRL_OPERANDS(variance, moments + 1, x, mask),
                   &(frl_track_attributes){norm->momentum, norm->unbiased});
         mean = moments;
         variance = moments + 1;
     }
-    return frl_apply(graph, &frl_op_normalize, FRL_OPERANDS(x, mean, variance, gamma, beta),
+    return frl_apply(graph, &frl_op_normalize, FRL_OPERANDS(x, mean, variance, gamma, beta, mask),
                      &(frl_normalize_attributes){norm->epsilon, site->training});
 }
 
 const frl_layer_type frl_layer_batch_norm = {
     .name = "batch_norm",
-    .summary = "Normalises each channel, by the batch in training and by the running `mean` and "
+    .summary = "Normalises each channel, by the batch's real positions in training and by the "
+               "running `mean` and "
                "`variance` otherwise, then scales by `gamma` and adds `beta`.",
     .least_inputs = 1,
     .most_inputs = 1,

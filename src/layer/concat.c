@@ -1,4 +1,4 @@
-#include "layer/layer.h"
+#include "layer/mask.h"
 
 typedef struct {
     int64_t axis;
@@ -10,6 +10,19 @@ static const frl_field fields[] = {
     {0},
 };
 
+// Along an axis of positions, the masks are joined too.
+static frl_value join_masks(frl_site *site, const frl_value *inputs, int axis) {
+    frl_value masks[FRL_MOST_LAYER_INPUTS];
+    int rank = 0;
+    for (int i = 0; i < site->input_count; i++)
+        rank = (int)frl_max(rank, frl_mask_rank(site, site->sources[i].mask));
+    if (rank == 0) return FRL_NONE;
+    for (int i = 0; i < site->input_count; i++)
+        masks[i] =
+            frl_mask_widen(site, site->sources[i].mask, inputs[i], (int)frl_max(rank, axis + 1));
+    return frl_concat(site->graph, masks, site->input_count, axis);
+}
+
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
     int given = (int)((const concat_config *)config)->axis;
     ferrule_shape shape = frl_shape_of(site->graph, inputs[0]);
@@ -18,7 +31,16 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
         return frl_graph_fail(site->graph, FERRULE_E_SHAPE,
                               "'axis' is %d, which is not an axis of %s after the batch", given,
                               frl_shape_text(&shape).chars);
-    return frl_concat(site->graph, inputs, site->input_count, axis);
+    if (axis < shape.rank - 1) {
+        for (int i = 0; i < site->input_count && axis == 1; i++)
+            frl_refuse_stepping(site, inputs[i], "it puts one sequence after another");
+        frl_value whole = frl_concat(site->graph, inputs, site->input_count, axis);
+        if (whole) site->mask = join_masks(site, inputs, axis);
+        return whole;
+    }
+    frl_value parts[FRL_MOST_LAYER_INPUTS];
+    frl_merge_masks(parts, site, inputs);
+    return frl_concat(site->graph, parts, site->input_count, axis);
 }
 
 const frl_layer_type frl_layer_concat = {

@@ -1,4 +1,4 @@
-#include "layer/window.h"
+#include "layer/slide.h"
 
 typedef struct {
     int64_t filters, groups;
@@ -14,7 +14,7 @@ static const frl_field fields[] = {
      "Step between windows."},
     {FRL_NAMED_FIELD("dilation", convolution_config, window.dilation), FRL_PER_AXIS, "1",
      "Step between the cells of a window."},
-    FRL_PADDING_FIELD(convolution_config),
+    FRL_PADDING_FIELDS(convolution_config),
     {FRL_FIELD(convolution_config, groups), FRL_POSITIVE, "1",
      "Splits the channels and the filters into this many separate convolutions."},
     FRL_LINEAR_FIELDS(convolution_config),
@@ -22,8 +22,8 @@ static const frl_field fields[] = {
 };
 
 static frl_value convolve(frl_site *site, const convolution_config *config, int axes, frl_value x) {
-    frl_convolution_attributes attributes = {frl_window_from_config(site, &config->window, axes, x),
-                                             config->groups};
+    frl_slide slide = frl_slide_begin(site, &config->window, axes, x, true);
+    frl_convolution_attributes attributes = {slide.window, config->groups};
     int64_t channels = frl_channels(site, x);
     if (channels % config->groups || config->filters % config->groups)
         return frl_graph_fail(site->graph, FERRULE_E_SHAPE,
@@ -36,13 +36,28 @@ static frl_value convolve(frl_site *site, const convolution_config *config, int 
     shape.sizes[axes] = channels / config->groups;
     shape.sizes[axes + 1] = config->filters;
     frl_value weight = frl_weight(site, "weight", shape, config->linear.initializer);
-    return frl_finish_linear(site, &config->linear,
-                             frl_convolution(site->graph, &attributes, x, weight));
+    frl_value product = frl_convolution(site->graph, &attributes, slide.x, weight);
+    return frl_slide_end(site, &slide, frl_finish_linear(site, &config->linear, product));
+}
+
+static frl_value build_1d(frl_site *site, const void *config, const frl_value *inputs) {
+    return convolve(site, config, 1, inputs[0]);
 }
 
 static frl_value build_2d(frl_site *site, const void *config, const frl_value *inputs) {
     return convolve(site, config, 2, inputs[0]);
 }
+
+const frl_layer_type frl_layer_conv1d = {
+    .name = "conv1d",
+    .summary = "Cross-correlates [time, channels] with `weight` [kernel, channels / groups, "
+               "filters] and adds `bias`.",
+    .least_inputs = 1,
+    .most_inputs = 1,
+    .config_size = sizeof(convolution_config),
+    .fields = fields,
+    .build = build_1d,
+};
 
 const frl_layer_type frl_layer_conv2d = {
     .name = "conv2d",

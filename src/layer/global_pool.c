@@ -1,4 +1,4 @@
-#include "layer/layer.h"
+#include "layer/mask.h"
 
 typedef struct {
     frl_reduction mode;
@@ -21,12 +21,15 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
         return frl_graph_fail(site->graph, FERRULE_E_SHAPE,
                               "needs an input of shape [batch, positions..., channels], but got %s",
                               frl_shape_text(&shape).chars);
-    return frl_reduce(site->graph, pool->mode, inputs[0], 1, shape.rank - 1);
+    frl_refuse_stepping(site, inputs[0], "it pools over all the steps");
+    frl_value mask = site->mask;
+    site->mask = frl_example_mask(site, mask);
+    return frl_reduce_real(site, pool->mode, inputs[0], mask, 1, shape.rank - 1);
 }
 
 const frl_layer_type frl_layer_global_pool = {
     .name = "global_pool",
-    .summary = "Reduces all positions in time or space to one value for each channel.",
+    .summary = "Reduces all real positions in time or space to one value for each channel.",
     .least_inputs = 1,
     .most_inputs = 1,
     .config_size = sizeof(global_pool_config),

@@ -15,6 +15,7 @@ const frl_choice frl_activations_or_auto[] = {
     {"softplus", FRL_SOFTPLUS},
     {"sigmoid", FRL_SIGMOID},
     {"tanh", FRL_TANH},
+    {"hard_sigmoid", FRL_HARD_SIGMOID},
     {"softmax", FRL_SOFTMAX},
     {"linear", FRL_IDENTITY},
     {"swish", FRL_SILU},
@@ -23,7 +24,7 @@ const frl_choice frl_activations_or_auto[] = {
 
 static frl_value named_tensor(frl_site *site, const char *role, frl_parameter wanted) {
     frl_graph *graph = site->graph;
-    frl_format(wanted.name, sizeof wanted.name, "%s.%s", site->name, role);
+    frl_format(wanted.name, sizeof wanted.name, "%s.%s%s", site->name, site->prefix, role);
     wanted.layer = graph->layer;
     if (site->declared && !graph->status)
         graph->status = frl_parameters_add(site->declared, graph->context, &wanted);
@@ -44,6 +45,11 @@ frl_value frl_weight(frl_site *site, const char *role, ferrule_shape shape,
 frl_value frl_statistic(frl_site *site, const char *role, ferrule_shape shape,
                         frl_initializer initializer) {
     return named_tensor(site, role, (frl_parameter){.shape = shape, .initializer = initializer});
+}
+
+frl_value frl_constant(frl_site *site, frl_value like, ferrule_shape shape, double value) {
+    return frl_apply(site->graph, &frl_op_fill, FRL_OPERANDS(like),
+                     &(frl_fill_attributes){value, site->dtype, shape});
 }
 
 int64_t frl_channels(frl_site *site, frl_value x) {

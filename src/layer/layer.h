@@ -3,6 +3,7 @@
 #ifndef FRL_LAYER_LAYER_H
 #define FRL_LAYER_LAYER_H
 
+#include "layer/carry.h"
 #include "layer/parameters.h"
 #include "op/ops.h"
 
@@ -18,23 +19,47 @@ typedef struct {
     frl_loss loss;
     bool is_provisional; // Nothing in the description decides the loss, so the data may.
     bool gives_logits;   // The prediction of a cross-entropy output is not yet a probability.
-    frl_value target;
-    frl_value losses; // One for each row of the prediction.
+    frl_value target, target_mask;
+    frl_value
+        losses; // One for each row of the prediction, or each value if those are masked singly.
+    frl_value counted; // A mask of the losses' shape, or none if they all count.
+    frl_value mean;    // Of those that count.
 } frl_objective;
 
-// Where one layer is being built. A description is built anew for training and for prediction.
+// What an input or a layer gives to those after it.
 typedef struct {
+    frl_value value, mask;
+    frl_value states[2][2]; // A recurrent layer's last: forward or backward, then hidden or cell.
+} frl_result;
+
+// What a layer needs of the data, if its first input is one of the model's.
+typedef struct {
+    int64_t index_limit; // If above 0, the values are whole numbers below this.
+    bool has_padding;    // A step that is all `padding` is masked, so it must arrive unscaled.
+    double padding;
+} frl_reading;
+
+// Where one layer is being built. A description is built anew for training and for prediction.
+typedef struct frl_site {
     frl_graph *graph;
     const char *name;
+    const char *prefix; // Goes before the role of each tensor; empty but in a wrapper's copies.
     ferrule_dtype dtype;
+    const frl_result *sources;
     int input_count;
-    bool training;
-    frl_value clock; // In training only.
+    bool training, runs_backward;
+    frl_value clock;      // In training only.
+    frl_carries *carries; // NULL while sequences arrive whole.
 
     const frl_parameters *parameters;
     frl_parameters *declared; // The same table, while a new model is filling it.
 
     bool wants_loss, target_is_distribution;
+    int target_mask_rank; // 0 for none.
+
+    // What `build` leaves besides its value. The mask starts as that of the first input.
+    frl_value mask, states[2][2];
+    frl_reading reading;
     frl_objective objective;
 } frl_site;
 
@@ -51,7 +76,27 @@ typedef struct {
 
     // A head has a loss, and its config starts with an frl_head.
     enum { FRL_NOT_A_HEAD, FRL_HEAD, FRL_HEAD_WITH_UNITS } head;
+
+    // Sets of inputs, made with FRL_OPERAND: those that are int32 indices, and so must be inputs of
+    // the model; and those of which only the shape and the mask matter.
+    unsigned index_inputs, shape_inputs;
+
+    bool is_recurrent; // It honours `runs_backward`, and its further inputs are initial states.
+    bool wraps;        // Its config starts with an frl_wrapped, and that type's config follows it.
 } frl_layer_type;
+
+typedef struct {
+    const frl_layer_type *type;
+} frl_wrapped;
+
+extern const frl_field_type frl_type_layer;
+// clang-format off
+#define FRL_LAYER_TYPE {.type = &frl_type_layer} // An frl_wrapped.
+// clang-format on
+
+static inline void *frl_wrapped_config(const void *config, size_t config_size) {
+    return (char *)config + config_size;
+}
 
 // Every type, then NULL.
 extern const frl_layer_type *const frl_layer_types[];
@@ -65,6 +110,9 @@ frl_value frl_weight(frl_site *site, const char *role, ferrule_shape shape,
 // A tensor that is saved with the weights, but which no optimizer changes.
 frl_value frl_statistic(frl_site *site, const char *role, ferrule_shape shape,
                         frl_initializer initializer);
+
+// One value everywhere. In `shape`, 0 copies that axis of `like`.
+frl_value frl_constant(frl_site *site, frl_value like, ferrule_shape shape, double value);
 
 // The size of the last axis, which a layer with weights needs to be fixed.
 int64_t frl_channels(frl_site *site, frl_value x);

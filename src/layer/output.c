@@ -1,5 +1,7 @@
 #include "layer/output.h"
 
+#include "layer/mask.h"
+
 typedef struct {
     frl_head head;
     frl_linear_config linear; // Its activation stays the identity: the loss needs the logits.
@@ -61,17 +63,15 @@ static frl_loss settle_loss(frl_loss loss, frl_activation activation) {
 }
 
 // Cross-entropies work from the logits, so they stay finite where probabilities round to 0 or 1.
-static void add_losses(frl_site *site, frl_value logits, frl_value prediction) {
+static frl_value find_losses(frl_site *site, frl_value logits, frl_value prediction, bool singly) {
     frl_graph *graph = site->graph;
     frl_objective *objective = &site->objective;
     ferrule_shape shape = frl_shape_of(graph, prediction);
     bool takes_classes = objective->loss == FRL_CROSS_ENTROPY && !site->target_is_distribution;
     shape.rank -= takes_classes;
     objective->target = frl_fed(graph, takes_classes ? FERRULE_INT32 : site->dtype, shape);
-    if (objective->loss == FRL_CROSS_ENTROPY) {
-        objective->losses = frl_cross_entropy(graph, logits, objective->target);
-        return;
-    }
+    if (objective->loss == FRL_CROSS_ENTROPY)
+        return frl_cross_entropy(graph, logits, objective->target);
     frl_value terms = FRL_NONE;
     if (objective->loss == FRL_BINARY_CROSS_ENTROPY) {
         terms = frl_binary(graph, FRL_SIGMOID_CROSS_ENTROPY, logits, objective->target);
@@ -79,7 +79,37 @@ static void add_losses(frl_site *site, frl_value logits, frl_value prediction) {
         frl_value error = frl_binary(graph, FRL_SUBTRACT, prediction, objective->target);
         terms = frl_binary(graph, FRL_MULTIPLY, error, error);
     }
-    objective->losses = frl_reduce(graph, FRL_MEAN, terms, shape.rank - 1, shape.rank);
+    return singly ? terms : frl_reduce(graph, FRL_MEAN, terms, shape.rank - 1, shape.rank);
+}
+
+// A loss counts where both the prediction and its target are real.
+static void add_losses(frl_site *site, frl_value logits, frl_value prediction) {
+    frl_graph *graph = site->graph;
+    frl_objective *objective = &site->objective;
+    ferrule_shape masked = frl_shape_of(graph, prediction);
+    bool singly = site->target_mask_rank == masked.rank;
+    if (singly && objective->loss == FRL_CROSS_ENTROPY) {
+        frl_graph_fail(graph, FERRULE_E_SHAPE,
+                       "a cross-entropy cannot mask single classes; mask examples or steps");
+        return;
+    }
+    objective->losses = find_losses(site, logits, prediction, singly);
+    masked.rank = site->target_mask_rank;
+    if (masked.rank) objective->target_mask = frl_fed(graph, site->dtype, masked);
+    int rank = frl_shape_of(graph, objective->losses).rank;
+    frl_value mask = frl_mask_both(site, site->mask, objective->target_mask, prediction);
+    if (mask) objective->counted = frl_mask_widen(site, mask, prediction, rank);
+    objective->mean =
+        frl_reduce_real(site, FRL_MEAN, objective->losses, objective->counted, 0, rank);
+}
+
+// Whether a softmax or a sigmoid lies behind ops that only move or drop its values.
+static bool hides_squashing(const frl_graph *graph, frl_value x) {
+    for (const frl_node *node; (node = frl_producer(graph, x)); x = node->inputs[0])
+        if (!node->op->is_view && node->op != &frl_op_dropout && node->op != &frl_op_select &&
+            node->op != &frl_op_take_steps)
+            break;
+    return undo_squashing(graph, &x) != FRL_IDENTITY;
 }
 
 static frl_value finish(frl_site *site, const frl_head *head, frl_value x) {
@@ -97,6 +127,10 @@ static frl_value finish(frl_site *site, const frl_head *head, frl_value x) {
                               frl_choice_name(frl_losses, (int)loss),
                               frl_choice_name(frl_activations, (int)natural_activation(loss)),
                               frl_choice_name(frl_activations, (int)activation));
+    if (open && loss != FRL_SQUARED_ERROR && logits == x && hides_squashing(graph, x))
+        return frl_graph_fail(graph, FERRULE_E_OPTION,
+                              "its input has been through a softmax or a sigmoid already, and this "
+                              "loss needs the logits; remove that activation");
     if (frl_channels(site, x) == 1 && (loss == FRL_CROSS_ENTROPY || activation == FRL_SOFTMAX))
         return frl_graph_fail(graph, FERRULE_E_SHAPE,
                               "a softmax over one unit is always 1; give a unit for each class, or "
@@ -124,7 +158,7 @@ static frl_value build_loss(frl_site *site, const void *config, const frl_value 
 const frl_layer_type frl_layer_output = {
     .name = "output",
     .summary = "A dense layer with a loss. The loss is a mean over outputs, positions and "
-               "examples; a cross-entropy sums over its classes.",
+               "examples, masked ones aside; a cross-entropy sums over its classes.",
     .least_inputs = 1,
     .most_inputs = 1,
     .config_size = sizeof(output_config),

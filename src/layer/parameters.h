@@ -15,6 +15,8 @@ typedef enum {
     FRL_GLOROT_NORMAL,
     FRL_HE_UNIFORM,
     FRL_HE_NORMAL,
+    FRL_ORTHOGONAL,
+    FRL_FORGET_BIAS, // Ones in the second quarter, and zeros elsewhere.
 } frl_initializer;
 
 extern const frl_choice frl_initializers[];
@@ -51,7 +53,8 @@ static inline int64_t frl_parameter_start(const frl_parameters *table, const frl
 }
 
 // Fills such a buffer. A tensor's values depend only on the seed, its name and its shape.
-void frl_parameters_initialize(const frl_parameters *table, ferrule_dtype dtype, void *values,
-                               int64_t seed);
+ferrule_status frl_parameters_initialize(const frl_parameters *table,
+                                         const ferrule_context *context, ferrule_dtype dtype,
+                                         void *values, int64_t seed);
 
 #endif

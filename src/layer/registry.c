@@ -10,16 +10,32 @@
 // One line for each layer type, in the order of the reference page.
 #define LAYER_TYPES(X)                                                                             \
     X(dense)                                                                                       \
+    X(conv1d)                                                                                      \
     X(conv2d)                                                                                      \
+    X(max_pool1d)                                                                                  \
     X(max_pool2d)                                                                                  \
+    X(avg_pool1d)                                                                                  \
     X(avg_pool2d)                                                                                  \
     X(global_pool)                                                                                 \
     X(batch_norm)                                                                                  \
+    X(layer_norm)                                                                                  \
     X(dropout)                                                                                     \
     X(activation)                                                                                  \
     X(flatten)                                                                                     \
     X(add)                                                                                         \
     X(concat)                                                                                      \
+    X(lstm)                                                                                        \
+    X(gru)                                                                                         \
+    X(simple_rnn)                                                                                  \
+    X(bidirectional)                                                                               \
+    X(final_state)                                                                                 \
+    X(last_step)                                                                                   \
+    X(time_distributed)                                                                            \
+    X(repeat_vector)                                                                               \
+    X(duplicate_to_sequence)                                                                       \
+    X(reverse_sequence)                                                                            \
+    X(mask)                                                                                        \
+    X(mask_value)                                                                                  \
     X(output)                                                                                      \
     X(loss)
 
@@ -41,6 +57,24 @@ ferrule_status frl_layer_type_find(const frl_layer_type **out, const char *name)
     return frl_fail(FERRULE_E_OPTION, "unknown layer type '%s'; %s", name,
                     frl_suggestion_hint(&suggestion));
 }
+
+static bool parse_layer(void *member, const frl_field *field, const char *text) {
+    (void)field;
+    frl_wrapped *wrapped = member;
+    return !frl_layer_type_find(&wrapped->type, text) && !wrapped->type->wraps;
+}
+
+static void write_layer(frl_text *out, const void *member, const frl_field *field) {
+    (void)field;
+    frl_text_append(out, ((const frl_wrapped *)member)->type->name);
+}
+
+static void describe_layer(frl_text *out, const frl_field *field) {
+    (void)field;
+    frl_text_append(out, "a layer type that wraps no other");
+}
+
+const frl_field_type frl_type_layer = {parse_layer, write_layer, describe_layer};
 
 ferrule_status ferrule_layer_types(ferrule_report **out, ferrule_context *context,
                                    const char *type) {

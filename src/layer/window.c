@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-static const frl_choice padding_modes[] = {{"valid", FRL_PAD_VALID}, {"same", FRL_PAD_SAME}, {0}};
+static const frl_choice padding_modes[] = {
+    {"valid", FRL_PAD_VALID}, {"same", FRL_PAD_SAME}, {"causal", FRL_PAD_CAUSAL}, {0}};
+const frl_choice frl_maskings[] = {{"skip", FRL_MASKING_SKIP}, {"pooled", FRL_MASKING_POOLED}, {0}};
 
 // Steps over `mark` and the spaces around it, if it comes next.
 static bool take(const char **at, char mark) {
@@ -87,7 +89,7 @@ static void write_padding(frl_text *out, const void *member, const frl_field *fi
 
 static void describe_padding(frl_text *out, const frl_field *field) {
     (void)field;
-    frl_text_append(out, "valid, same, a number of cells, or a list with a number or a "
+    frl_text_append(out, "valid, same, causal, a number of cells, or a list with a number or a "
                          "[before, after] pair for each axis");
 }
 
@@ -121,6 +123,8 @@ frl_window frl_window_from_config(frl_site *site, const frl_window_config *confi
         window.before[axis] =
             paired ? amounts->numbers[first] : on_axis(site, "'padding'", amounts, axes, axis, 0);
         window.after[axis] = paired ? amounts->numbers[first + 1] : window.before[axis];
+        if (config->padding.mode == FRL_PAD_CAUSAL)
+            window.before[axis] = frl_window_reach(&window, axis) - 1;
     }
     ferrule_shape input = frl_shape_of(site->graph, x), output;
     if (!site->graph->status) site->graph->status = frl_window_output(&output, &window, &input);

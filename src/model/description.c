@@ -30,6 +30,10 @@ void frl_description_free(frl_description *description) {
     *description = frl_description_empty(description->context);
 }
 
+const frl_layer_type *frl_entry_wrapped(const frl_entry *entry) {
+    return entry->type && entry->type->wraps ? ((const frl_wrapped *)entry->config)->type : NULL;
+}
+
 // Appends a copy of `entry`, with its own config and inputs.
 static ferrule_status append(frl_description *description, const frl_entry *entry) {
     const ferrule_context *context = description->context;
@@ -37,6 +41,7 @@ static ferrule_status append(frl_description *description, const frl_entry *entr
         return frl_fail(FERRULE_E_OPTION, "a model can have at most %d inputs and layers",
                         FRL_MOST_ENTRIES);
     size_t config_size = entry->type ? entry->type->config_size : 0;
+    if (frl_entry_wrapped(entry)) config_size += frl_entry_wrapped(entry)->config_size;
     frl_entry copy = *entry;
     copy.config = frl_allocate(context, 1, config_size);
     copy.inputs = frl_allocate(context, entry->input_count, sizeof *copy.inputs);
@@ -133,19 +138,38 @@ static ferrule_status check_inputs(const frl_description *description, const frl
     return FERRULE_OK;
 }
 
+// A wrapper's options are its own and those of the type that its first one names.
+static ferrule_status read_config(frl_entry *entry, const ferrule_context *context,
+                                  const char *options) {
+    static const frl_field name_field[] = {{FRL_FIELD(frl_entry, name), FRL_TEXT, "", "Its name."},
+                                           {0}};
+    const frl_layer_type *type = entry->type, *inner = NULL;
+    frl_option given = {0};
+    ferrule_status status =
+        type->wraps ? frl_option_find(&given, options, type->fields->name) : FERRULE_OK;
+    if (!status && given.name[0]) status = frl_layer_type_find(&inner, given.value);
+    if (status) return status;
+    if (type->wraps && (!inner || inner->wraps))
+        return frl_fail(FERRULE_E_OPTION, "'%s' must name a layer type that wraps no other",
+                        type->fields->name);
+    entry->config = frl_allocate(context, 1, type->config_size + (inner ? inner->config_size : 0));
+    if (!entry->config) return FERRULE_E_MEMORY;
+    frl_entry named;
+    frl_settings settings[] = {
+        {type->fields, entry->config},
+        {name_field, &named},
+        {inner ? inner->fields : NULL, frl_wrapped_config(entry->config, type->config_size)}};
+    return frl_settings_read(settings, inner ? 3 : 2, options);
+}
+
 ferrule_status frl_description_add_layer(frl_description *description, const char *type,
                                          const int32_t *inputs, int64_t count,
                                          const char *options) {
-    static const frl_field name_field[] = {{FRL_FIELD(frl_entry, name), FRL_TEXT, "", "Its name."},
-                                           {0}};
-    frl_entry entry = {.inputs = (int32_t *)inputs, .input_count = (int)count}, named;
+    frl_entry entry = {.inputs = (int32_t *)inputs, .input_count = (int)count};
     ferrule_status status = frl_layer_type_find(&entry.type, type);
     if (!status) status = name_layer(&entry, description, options);
     if (status) return status;
-    entry.config = frl_allocate(description->context, 1, entry.type->config_size);
-    if (!entry.config) return FERRULE_E_MEMORY;
-    frl_settings settings[] = {{entry.type->fields, entry.config}, {name_field, &named}};
-    status = frl_settings_read(settings, FRL_COUNT(settings), options);
+    status = read_config(&entry, description->context, options);
     if (!status) status = check_inputs(description, entry.type, inputs, count);
     status = status ? frl_fail_in_entry(status, &entry) : append(description, &entry);
     frl_release(description->context, entry.config);

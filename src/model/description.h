@@ -56,6 +56,9 @@ ferrule_status frl_description_set_options(frl_description *description, const c
 // The index of the entry with this name, or -1.
 int32_t frl_description_find(const frl_description *description, const char *name);
 
+// The type inside a wrapper, or NULL.
+const frl_layer_type *frl_entry_wrapped(const frl_entry *entry);
+
 // An open entry leaves a size to the data. The description gives its first, or NULL.
 bool frl_entry_is_open(const frl_entry *entry);
 const frl_entry *frl_description_open_entry(const frl_description *description);

@@ -164,6 +164,9 @@ static json_t *layer_to_json(const frl_description *description, const frl_entry
     json_t *layer =
         json_pack("{ss ss so}", "type", entry->type->name, "name", entry->name, "inputs", inputs);
     frl_json_set_fields(&layer, entry->type->fields, entry->config);
+    if (frl_entry_wrapped(entry))
+        frl_json_set_fields(&layer, frl_entry_wrapped(entry)->fields,
+                            frl_wrapped_config(entry->config, entry->type->config_size));
     return layer;
 }
 

@@ -2,67 +2,11 @@
 
 #include "plan/fuse.h"
 
-static void build_layer(frl_network *network, int32_t index, frl_site site, const frl_feed *feed) {
-    const frl_entry *entry = &network->description->entries[index];
-    frl_graph *graph = &network->graph;
-    frl_value inputs[FRL_MOST_LAYER_INPUTS];
-    for (int i = 0; i < entry->input_count; i++) inputs[i] = network->values[entry->inputs[i]];
-    site.name = entry->name;
-    site.input_count = entry->input_count;
-    site.target_is_distribution =
-        feed && entry->type->head && !feed->channels[network->terminal_count].as_indices;
-    graph->layer = index;
-    network->values[index] = entry->type->build(&site, entry->config, inputs);
-    if (frl_entry_is_output(entry))
-        network->terminals[network->terminal_count++] =
-            (frl_terminal){index, network->values[index], site.objective};
-    frl_value losses = site.objective.losses;
-    if (losses) {
-        frl_value mean = frl_reduce(graph, FRL_MEAN, losses, 0, frl_shape_of(graph, losses).rank);
-        network->loss = network->loss ? frl_add(graph, network->loss, mean) : mean;
-    }
-    graph->layer = -1;
-}
-
-ferrule_status frl_network_build(frl_network *network, const frl_description *description,
-                                 const frl_parameters *parameters,
-                                 const frl_build_options *options) {
-    *network = (frl_network){.description = description};
-    frl_graph *graph = &network->graph;
-    ferrule_status status = frl_graph_init(graph, description->context);
-    network->values = frl_allocate(description->context, description->count, sizeof(frl_value));
-    network->terminals =
-        frl_allocate(description->context, description->count, sizeof(frl_terminal));
-    if (status || !network->values || !network->terminals) return FERRULE_E_MEMORY;
-    for (int32_t i = 0; i < description->count; i++) {
-        const frl_entry *entry = &description->entries[i];
-        if (entry->type) continue;
-        network->values[i] = frl_fed(graph, description->options.dtype,
-                                     frl_shape_batched(FERRULE_FREE, &entry->shape));
-        network->terminals[network->terminal_count++] =
-            (frl_terminal){.entry = i, .value = network->values[i]};
-    }
-    network->input_count = network->terminal_count;
-    if (options->training)
-        network->clock = frl_fed(graph, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE));
-    frl_site site = {.graph = graph,
-                     .dtype = description->options.dtype,
-                     .training = options->training,
-                     .clock = network->clock,
-                     .parameters = parameters,
-                     .declared = options->declared,
-                     .wants_loss = options->wants_loss};
-    for (int32_t i = 0; i < description->count && !graph->status; i++) {
-        if (description->entries[i].type) build_layer(network, i, site, options->feed);
-        if (graph->status) return frl_fail_in_entry(graph->status, &description->entries[i]);
-    }
-    return graph->status;
-}
-
 void frl_network_free(frl_network *network) {
     if (!network->description) return;
     frl_plan_free(&network->plan);
-    frl_release(network->graph.context, network->values);
+    frl_release(network->graph.context, network->results);
+    frl_release(network->graph.context, network->carries.items);
     frl_release(network->graph.context, network->terminals);
     frl_graph_free(&network->graph);
     *network = (frl_network){0};
@@ -78,6 +22,8 @@ ferrule_status frl_network_plan_outputs(frl_network *network) {
     for (int64_t i = network->input_count; i < network->terminal_count; i++) {
         frl_keep(&network->graph, network->terminals[i].value);
         frl_keep(&network->graph, network->terminals[i].objective.losses);
+        frl_keep(&network->graph, network->terminals[i].objective.counted);
+        frl_keep(&network->graph, network->terminals[i].mask);
     }
     return frl_network_plan(network);
 }

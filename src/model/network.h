@@ -11,7 +11,10 @@
 
 typedef struct {
     int32_t entry;
-    frl_value value; // The input, or the prediction.
+    frl_value value;  // The input, or the prediction, which is zero in its padding.
+    frl_value mask;   // Fed with an input; worked out for a prediction.
+    bool is_sequence; // Axis 1 is time of any length.
+    frl_reading reading;
     frl_objective objective;
 } frl_terminal;
 
@@ -19,16 +22,27 @@ typedef struct {
     const frl_description *description;
     frl_graph graph;
     frl_plan plan;
-    frl_value *values;       // The result of each entry.
+    frl_result *results;     // Of each entry.
     frl_terminal *terminals; // The inputs, then the outputs, as in frl_ports.
     int64_t input_count, terminal_count;
     frl_value clock;
     frl_value loss; // The sum of the outputs' mean losses.
+    frl_carries carries;
 } frl_network;
+
+// How sequences arrive: whole, or in pieces with state carried between them.
+typedef enum { FRL_WHOLE, FRL_TRUNCATED, FRL_STEPPED } frl_pieces;
 
 typedef struct {
     bool training, wants_loss;
-    const frl_feed *feed;     // Tells the form of class targets; without one they are indices.
+    frl_pieces pieces;
+    int64_t backward_steps; // As in frl_recurrent_attributes.
+
+    // A feed tells which terminals have masks, and the form of class targets. Without one, targets
+    // are indices, and `mask_ranks`, unless NULL, has the axes of each terminal's mask, or 0.
+    const frl_feed *feed;
+    const int *mask_ranks;
+
     frl_parameters *declared; // To fill the table, rather than only read it.
 } frl_build_options;
 
@@ -41,7 +55,7 @@ void frl_network_free(frl_network *network);
 // Fuses and plans the graph as it now stands, guarded by the loss.
 ferrule_status frl_network_plan(frl_network *network);
 
-// Keeps each prediction and each row's loss, and plans.
+// Keeps each prediction and each row's loss, with their masks, and plans.
 ferrule_status frl_network_plan_outputs(frl_network *network);
 
 // What a terminal is fed through: an input, a target, or nothing.

@@ -28,11 +28,12 @@ ferrule_status frl_model_own_weights(ferrule_model *model) {
 
 ferrule_status frl_model_initialize(ferrule_model *model) {
     ferrule_status status = frl_model_own_weights(model);
-    if (status) return status;
-    frl_parameters_initialize(&model->parameters, frl_model_dtype(model), model->weights->values,
-                              model->description.options.seed);
-    model->untouched = true;
-    return FERRULE_OK;
+    if (!status)
+        status =
+            frl_parameters_initialize(&model->parameters, model->context, frl_model_dtype(model),
+                                      model->weights->values, model->description.options.seed);
+    if (!status) model->untouched = true;
+    return status;
 }
 
 void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *model, void *values) {

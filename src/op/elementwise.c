@@ -31,6 +31,10 @@ static frl_value partial_gradient(frl_graph *graph, const frl_node *node, frl_va
     case FRL_ADD: return dy;
     case FRL_SUBTRACT: return operand == 0 ? dy : frl_affine(graph, dy, -1, 0);
     case FRL_MULTIPLY: return frl_binary(graph, FRL_MULTIPLY, dy, operand == 0 ? b : a);
+    case FRL_RATIO:
+        if (operand == 1)
+            dy = frl_binary(graph, FRL_MULTIPLY, frl_affine(graph, dy, -1, 0), node->outputs[0]);
+        return frl_binary(graph, FRL_RATIO, dy, b);
     case FRL_SIGMOID_CROSS_ENTROPY: break;
     }
     frl_value slope = operand == 0
@@ -54,6 +58,16 @@ static void derive_affine(frl_graph *graph, frl_derivation *derivation) {
         frl_affine(graph, derivation->output_gradients[0], affine->factor, 0);
 }
 
+static ferrule_status infer_fill(frl_tensor *out, const frl_tensor *const *in,
+                                 const void *attributes) {
+    const frl_fill_attributes *fill = attributes;
+    out->dtype = fill->dtype;
+    if (fill->shape.rank) out->shape = fill->shape;
+    for (int axis = 0; axis < fill->shape.rank; axis++)
+        if (fill->shape.sizes[axis] == 0) out->shape.sizes[axis] = in[0]->shape.sizes[axis];
+    return FERRULE_OK;
+}
+
 const frl_op frl_op_binary = {
     .name = "binary",
     .outputs = 1,
@@ -74,7 +88,8 @@ const frl_op frl_op_affine = {
 const frl_op frl_op_fill = {
     .name = "fill",
     .outputs = 1,
-    .attributes_size = sizeof(double),
+    .attributes_size = sizeof(frl_fill_attributes),
+    .infer = infer_fill,
     .shape_only = FRL_OPERAND(0),
 };
 
@@ -98,5 +113,6 @@ frl_value frl_affine(frl_graph *graph, frl_value x, double factor, double shift)
 }
 
 frl_value frl_fill(frl_graph *graph, frl_value like, double value) {
-    return frl_apply(graph, &frl_op_fill, FRL_OPERANDS(like), &value);
+    return frl_apply(graph, &frl_op_fill, FRL_OPERANDS(like),
+                     &(frl_fill_attributes){value, frl_dtype_of(graph, like)});
 }

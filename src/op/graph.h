@@ -13,7 +13,7 @@ typedef int32_t frl_value;
 // An op's own operands come first. The last three slots are the tail, which only fusion fills:
 //   result = op(...) + bias + residual;  then relu, if set;  then 0 wherever gate <= 0.
 enum { FRL_TAIL_BIAS = 13, FRL_TAIL_RESIDUAL, FRL_TAIL_GATE, FRL_MAX_INPUTS };
-enum { FRL_MAX_OUTPUTS = 6, FRL_ATTRIBUTES_SIZE = 192 };
+enum { FRL_MAX_OUTPUTS = 8, FRL_ATTRIBUTES_SIZE = 192 };
 
 #define FRL_OPERAND(index) (1U << (index))
 #define FRL_OPERANDS(...) ((const frl_value[FRL_MAX_INPUTS]){__VA_ARGS__})
@@ -58,6 +58,8 @@ struct frl_op {
 
     bool is_view; // Output 0 is the memory of operand 0, and no kernel runs.
     bool takes_tail;
+    bool
+        saves; // Its last output is for its gradient op alone, in a form that the back end chooses.
 };
 
 // Values live in regions of memory. The plan lays out the arena; its caller supplies the others.

@@ -1,10 +1,16 @@
-#include "op/ops.h"
+#include "op/mask.h"
 
 static ferrule_status infer_per_channel(frl_tensor *out, const frl_tensor *const *in,
                                         const void *attributes) {
     (void)attributes;
     out[0].shape = out[1].shape = FERRULE_SHAPE(frl_shape_channels(&in[0]->shape));
     return FERRULE_OK;
+}
+
+static ferrule_status infer_moments(frl_tensor *out, const frl_tensor *const *in,
+                                    const void *attributes) {
+    ferrule_status status = frl_mask_check(in[1], &in[0]->shape);
+    return status ? status : infer_per_channel(out, in, attributes);
 }
 
 static ferrule_status infer_normalize(frl_tensor *out, const frl_tensor *const *in,
@@ -30,16 +36,16 @@ static void derive(frl_graph *graph, frl_derivation *derivation) {
     derivation->gradients[3] = dgamma;
     derivation->gradients[4] = dbeta;
     if (!normalize->own_moments) dgamma = dbeta = FRL_NONE;
-    derivation->gradients[0] =
-        frl_apply(graph, &frl_op_normalize_gradient,
-                  FRL_OPERANDS(x, mean, variance, dy, gamma, dgamma, dbeta), normalize);
+    derivation->gradients[0] = frl_apply(
+        graph, &frl_op_normalize_gradient,
+        FRL_OPERANDS(x, mean, variance, dy, gamma, dgamma, dbeta, node->inputs[5]), normalize);
 }
 
 const frl_op frl_op_moments = {
     .name = "moments",
     .outputs = 2,
-    .infer = infer_per_channel,
-    .constant = FRL_OPERAND(0), // normalize_gradient accounts for this path.
+    .infer = infer_moments,
+    .constant = FRL_OPERAND(0) | FRL_OPERAND(1), // normalize_gradient accounts for the first.
 };
 
 const frl_op frl_op_normalize = {
@@ -48,7 +54,7 @@ const frl_op frl_op_normalize = {
     .attributes_size = sizeof(frl_normalize_attributes),
     .infer = infer_normalize,
     .derive = derive,
-    .constant = FRL_OPERAND(1) | FRL_OPERAND(2),
+    .constant = FRL_OPERAND(1) | FRL_OPERAND(2) | FRL_OPERAND(5),
     .overwrites = FRL_OPERAND(0),
     .takes_tail = true,
 };

@@ -12,6 +12,7 @@ typedef enum {
     FRL_ADD,
     FRL_SUBTRACT,
     FRL_MULTIPLY,
+    FRL_RATIO,                 // a / b, or 0 where b is 0.
     FRL_SIGMOID_CROSS_ENTROPY, // Of logits a against probabilities b.
 } frl_binary_function;
 
@@ -24,9 +25,16 @@ typedef struct {
     double factor, shift;
 } frl_affine_attributes;
 
+// In `shape`, 0 copies that axis of the operand. With no axes, it stands for the operand's shape.
+typedef struct {
+    double value;
+    ferrule_dtype dtype;
+    ferrule_shape shape;
+} frl_fill_attributes;
+
 extern const frl_op frl_op_binary; // (a, b), broadcast as in NumPy
 extern const frl_op frl_op_affine; // (x) -> factor * x + shift
-extern const frl_op frl_op_fill;   // (<like>) -> the attribute, a double, everywhere
+extern const frl_op frl_op_fill;   // (<like>) -> one value everywhere
 
 frl_value frl_binary(frl_graph *graph, frl_binary_function function, frl_value a, frl_value b);
 frl_value frl_add(frl_graph *graph, frl_value a, frl_value b);
@@ -40,6 +48,7 @@ typedef enum {
     FRL_ELU,
     FRL_SIGMOID,
     FRL_TANH,
+    FRL_HARD_SIGMOID, // x / 6 + 1 / 2, kept between 0 and 1.
     FRL_GELU, // From here on, the slope is worked out from the input rather than the output.
     FRL_SILU,
     FRL_SOFTPLUS,
@@ -135,10 +144,22 @@ typedef struct {
     bool own_moments; // The mean and variance are those of x, so the gradient flows through them.
 } frl_normalize_attributes;
 
+// Each but normalize_sums may take a mask last. Padding is left out of the moments; it must
+// bring no gradient, and gets none.
 extern const frl_op frl_op_moments;            // (x) -> mean, biased variance
 extern const frl_op frl_op_normalize;          // (x, mean, variance, gamma, beta)
 extern const frl_op frl_op_normalize_sums;     // (x, mean, variance, dy) -> dgamma, dbeta
 extern const frl_op frl_op_normalize_gradient; // (x, mean, variance, dy, gamma, dgamma, dbeta)
+
+// ---- Normalisation of each row by its own mean and variance. The attribute is epsilon, a double;
+// if that and the variance are zero, so is the result.
+
+extern const frl_op frl_op_standardize;          // (x)
+extern const frl_op frl_op_standardize_gradient; // (dy, x)
+
+// Either of gamma and beta may be absent.
+frl_value frl_layer_normalize(frl_graph *graph, frl_value x, frl_value gamma, frl_value beta,
+                              double epsilon);
 
 // ---- Moving data
 
@@ -151,6 +172,8 @@ typedef struct {
 
 // The attribute is a shape, in which 0 copies that axis of x and FERRULE_FREE takes what is left.
 extern const frl_op frl_op_reshape;     // (x), or (x, <like>)
+extern const frl_op frl_op_join_rows;   // (x [batch, time, ...]) -> [batch * time, ...]
+extern const frl_op frl_op_split_rows;  // (x [batch * time, ...], <[batch, time, ...]>)
 extern const frl_op frl_op_concat;      // (parts...)
 extern const frl_op frl_op_concat_part; // (whole, <parts...>)
 
@@ -209,11 +232,11 @@ extern const frl_op frl_op_product_update; // (weights, first, second, rates, a,
 
 typedef struct {
     double momentum; // The share of the old value.
-    bool unbiased;   // Scales the value by n / (n - 1), for the n rows of x.
+    bool unbiased;   // Scales the value by n / (n - 1), for the n real rows of x.
 } frl_track_attributes;
 
-extern const frl_op frl_op_track; // (moving mean, value, <x>)
+extern const frl_op frl_op_track; // (moving mean, value, <x>, mask)
 
-double frl_track_correction(const frl_track_attributes *attributes, const ferrule_shape *x);
+double frl_track_correction(const frl_track_attributes *attributes, int64_t rows);
 
 #endif

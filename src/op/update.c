@@ -23,7 +23,6 @@ const frl_op frl_op_track = {
     .mutates = FRL_OPERAND(0),
 };
 
-double frl_track_correction(const frl_track_attributes *attributes, const ferrule_shape *x) {
-    double rows = (double)frl_shape_rows(x);
-    return attributes->unbiased && rows > 1 ? rows / (rows - 1) : 1;
+double frl_track_correction(const frl_track_attributes *attributes, int64_t rows) {
+    return attributes->unbiased && rows > 1 ? (double)rows / (double)(rows - 1) : 1;
 }

@@ -1,14 +1,25 @@
 #include "op/window.h"
 
-static int64_t reach(const frl_window *window, int axis) {
+int64_t frl_window_reach(const frl_window *window, int axis) {
     return (window->size[axis] - 1) * window->dilation[axis] + 1;
 }
 
-// Below 1 if the window does not fit.
-static int64_t output_size(const frl_window *window, int axis, int64_t input) {
-    if (window->same) return frl_divide_up(input, window->stride[axis]);
-    int64_t room = input + window->before[axis] + window->after[axis] - reach(window, axis);
+static bool is_same(const frl_window *window, int axis) {
+    return window->same && !(axis == 0 && window->first_is_padded);
+}
+
+int64_t frl_window_count(const frl_window *window, int axis, int64_t input) {
+    if (is_same(window, axis)) return frl_divide_up(input, window->stride[axis]);
+    int64_t room =
+        input + window->before[axis] + window->after[axis] - frl_window_reach(window, axis);
     return room < 0 ? 0 : room / window->stride[axis] + 1;
+}
+
+int64_t frl_window_before(const frl_window *window, int axis, int64_t input) {
+    if (!is_same(window, axis)) return window->before[axis];
+    int64_t covered = (frl_window_count(window, axis, input) - 1) * window->stride[axis] +
+                      frl_window_reach(window, axis);
+    return frl_max(covered - input, 0) / 2;
 }
 
 ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
@@ -22,9 +33,9 @@ ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
     ferrule_shape span = {.rank = window->axes};
     bool fits = true;
     for (int axis = 0; axis < window->axes; axis++) {
-        span.sizes[axis] = reach(window, axis);
+        span.sizes[axis] = frl_window_reach(window, axis);
         if (input->sizes[axis + 1] == FERRULE_FREE) continue;
-        out->sizes[axis + 1] = output_size(window, axis, input->sizes[axis + 1]);
+        out->sizes[axis + 1] = frl_window_count(window, axis, input->sizes[axis + 1]);
         fits &= out->sizes[axis + 1] >= 1;
     }
     if (!fits)
@@ -41,14 +52,13 @@ frl_geometry frl_window_geometry(const frl_window *window, const ferrule_shape *
                              {1, 1, 1},       {0, 0, 0}, 1,         1,         1};
     for (int axis = 0; axis < window->axes; axis++) {
         int to = FRL_MAX_AXES - window->axes + axis;
-        int64_t size = input->sizes[axis + 1], output = output_size(window, axis, size);
-        int64_t shortfall = (output - 1) * window->stride[axis] + reach(window, axis) - size;
+        int64_t size = input->sizes[axis + 1], output = frl_window_count(window, axis, size);
         geometry.input[to] = size;
         geometry.output[to] = output;
         geometry.size[to] = window->size[axis];
         geometry.stride[to] = window->stride[axis];
         geometry.dilation[to] = window->dilation[axis];
-        geometry.before[to] = window->same ? frl_max(shortfall, 0) / 2 : window->before[axis];
+        geometry.before[to] = frl_window_before(window, axis, size);
         geometry.input_cells *= size;
         geometry.output_cells *= output;
         geometry.taps *= window->size[axis];

@@ -11,7 +11,15 @@ typedef struct {
     bool same; // Pads for ceil(input / stride) outputs, any odd cell at the end.
     int64_t size[FRL_MAX_AXES], stride[FRL_MAX_AXES], dilation[FRL_MAX_AXES];
     int64_t before[FRL_MAX_AXES], after[FRL_MAX_AXES];
+    bool first_is_padded; // The input brings the first axis's padding, so `same` leaves it out.
 } frl_window;
+
+// The cells from a window's first to its last.
+int64_t frl_window_reach(const frl_window *window, int axis);
+
+// Along an axis of `input` cells: how many windows there are, and the padding before the first.
+int64_t frl_window_count(const frl_window *window, int axis, int64_t input);
+int64_t frl_window_before(const frl_window *window, int axis, int64_t input);
 
 // The shape of [batch, axes..., channels] after the window, with the channels unchanged.
 ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,

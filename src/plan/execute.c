@@ -21,7 +21,7 @@ static void guard_memory(const frl_plan *plan, int64_t step, bool opening) {
 }
 
 static bool gave_non_finite(const frl_call *call) {
-    for (int i = 0; i < call->kernel->op->outputs; i++) {
+    for (int i = 0; i < call->kernel->op->outputs - call->kernel->op->saves; i++) {
         const frl_tensor *output = call->outputs[i];
         if (frl_find_non_finite(output->dtype, output->data, frl_tensor_count(output)) >= 0)
             return true;

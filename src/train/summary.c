@@ -61,12 +61,12 @@ static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_sha
         if (item->layer == index && item->trainable) parameters += frl_shape_count(&item->shape);
     }
     ferrule_shape example = frl_shape_example(shape);
-    return json_pack(
-        "{ss ss so sI sI so so}", "name", entry->name, "type", entry->type->name, "shape",
-        frl_shape_to_json(&example), "parameters", parameters, "bytes",
-        (json_int_t)frl_tensor_bytes(frl_plan_tensor(predicting, both->predicting.values[index])),
-        "kernels", kernels_to_json(predicting, index), "train_kernels",
-        kernels_to_json(training, index));
+    return json_pack("{ss ss so sI sI so so}", "name", entry->name, "type", entry->type->name,
+                     "shape", frl_shape_to_json(&example), "parameters", parameters, "bytes",
+                     (json_int_t)frl_tensor_bytes(
+                         frl_plan_tensor(predicting, both->predicting.results[index].value)),
+                     "kernels", kernels_to_json(predicting, index), "train_kernels",
+                     kernels_to_json(training, index));
 }
 
 static json_t *summary_to_json(const plans *both, const frl_train_settings *settings,
@@ -107,7 +107,7 @@ static ferrule_status summarize(ferrule_report **out, plans *both,
                                               &model->parameters, &(frl_build_options){0});
     if (status) return status;
     for (int64_t i = 0; i < model->description.count; i++) // While free axes still show as such.
-        shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.values[i]);
+        shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.results[i].value);
     status = frl_network_plan_outputs(&both->predicting);
     if (!status) status = measure(&both->predicting, both->batch);
     if (!status && frl_ports_count_targets(&model->ports)) {

@@ -157,8 +157,32 @@ static void give_memory(attempt *at) {
     at->call.scratch = open_buffer(&at->buffers[SCRATCH], scratch_bytes(at), 0);
 }
 
+static void release(attempt *at) {
+    for (int i = 0; i <= SCRATCH; i++) free(at->buffers[i].block);
+}
+
+// The node whose back end chose the form of this operand or output, if one did.
+static const frl_node *saver(const attempt *at, int slot) {
+    const frl_node *node = at->use->node;
+    frl_value value =
+        slot < FRL_MAX_INPUTS ? node->inputs[slot] : node->outputs[slot - FRL_MAX_INPUTS];
+    const frl_node *source = value ? frl_producer(&at->use->trial->rig.graph, value) : NULL;
+    return source && source->op->saves && source->outputs[source->op->outputs - 1] == value ? source
+                                                                                            : NULL;
+}
+
 static void run(attempt *at) {
     give_memory(at);
+    for (int i = 0; i < FRL_MAX_INPUTS; i++) {
+        if (!saver(at, i)) continue;
+        attempt forward;
+        usage use = {at->use->trial, saver(at, i)};
+        assert_true(choose(&forward, &use, at->backend, at->call.threads));
+        run(&forward);
+        memcpy(at->tensors[i].data, forward.call.outputs[use.node->op->outputs - 1]->data,
+               (size_t)frl_tensor_bytes(&at->tensors[i]));
+        release(&forward);
+    }
     at->call.pool = frl_pool_acquire(contexts[at->call.threads]->pool);
     frl_float_mode mode = frl_float_mode_enter();
     at->call.kernel->run(&at->call);
@@ -172,15 +196,11 @@ static void run(attempt *at) {
                                         : "an output");
 }
 
-static void release(attempt *at) {
-    for (int i = 0; i <= SCRATCH; i++) free(at->buffers[i].block);
-}
-
 // Operands are compared too: exactly, unless the op may change them.
 static void compare(const attempt *at, const attempt *expected, bool same_bits, const char *whose) {
     for (int i = 0; i < SLOTS; i++) {
         const frl_tensor *got = &at->tensors[i], *wanted = &expected->tensors[i];
-        if (!got->data) continue;
+        if (!got->data || saver(at, i)) continue;
         if (memcmp(got->data, wanted->data, (size_t)frl_tensor_bytes(got)) == 0) continue;
         bool is_result = i >= FRL_MAX_INPUTS || at->use->node->op->mutates & FRL_OPERAND(i);
         if (!is_result && got->data == at->tensors[FRL_MAX_INPUTS].data) continue;
@@ -194,7 +214,7 @@ static void compare(const attempt *at, const attempt *expected, bool same_bits, 
 
 static void check_backend(const usage *use, const frl_backend *backend, const attempt *expected) {
     attempt alone, shared;
-    if (!choose(&alone, use, backend, 1)) return;
+    if (!choose(&alone, use, backend, 1)) reject(&alone, "it has no kernel");
     run(&alone);
     compare(&alone, expected, false, "by the reference");
     for (int threads = 2; threads <= MOST_THREADS && backend != &frl_reference_backend; threads++) {

@@ -26,6 +26,10 @@ typedef struct {
 // clang-format off
 #define VECTOR {{1, {5}}}
 #define IMAGE {{3, {7, 6, 4}}}
+#define SEQUENCE {{2, {ANY, 3}}}
+#define CELL_OPTIONS "units=2, return_sequences=true, activation=elu, reversed=true, dropout=0.2, " \
+    "recurrent_dropout=0.3, masked_state=reset, projected=false, bias=false, " \
+    "initializer=orthogonal, recurrent_initializer=glorot_normal"
 #define PADDING(text) "filters=2, kernel=3, padding=" text
 
 static const layer_case layers[] = {
@@ -42,6 +46,16 @@ static const layer_case layers[] = {
     {"conv2d", PADDING("[1, 0]"), IMAGE, "[7,4,2]", 74},
     {"conv2d", PADDING("[[1, 0], [2, 3]]"), IMAGE, "[6,9,2]", 74},
     {"conv2d", PADDING("same"), {{3, {ANY, 2, 1}}}, "[null,2,2]", 20},
+    {"conv2d", PADDING("causal, masking=pooled"), IMAGE, "[7,6,2]", 74},
+    {"conv1d", "filters=2, kernel=3, padding=causal, dilation=2", SEQUENCE, "[null,2]", 20},
+    {"conv1d", "filters=3, kernel=2, stride=2, groups=3, bias=false", {{2, {7, 3}}}, "[3,3]", 6},
+    {"conv1d", PADDING("same, masking=pooled, activation=tanh, initializer=he_normal"), SEQUENCE,
+     "[null,2]", 20},
+    {"max_pool1d", "size=3, stride=2, padding=same, masking=skip", {{2, {7, 3}}}, "[4,3]", 0},
+    {"avg_pool1d", "size=3, stride=1, padding=causal, masking=pooled", SEQUENCE, "[null,3]", 0},
+    {"avg_pool1d", "padding=1, count_padding=true", {{2, {7, 3}}}, "[4,3]", 0},
+    {"max_pool2d", "masking=pooled", IMAGE, "[3,3,4]", 0},
+    {"avg_pool2d", "masking=pooled", IMAGE, "[3,3,4]", 0},
     {"max_pool2d", "", IMAGE, "[3,3,4]", 0},
     {"max_pool2d", "size=3, stride=2, padding=same", IMAGE, "[4,3,4]", 0},
     {"max_pool2d", "size=[3, 1], padding=[[0, 2], [0, 0]]", IMAGE, "[3,6,4]", 0},
@@ -53,6 +67,9 @@ static const layer_case layers[] = {
     {"batch_norm", "", VECTOR, "[5]", 10},
     {"batch_norm", "scale=false, momentum=0.9, epsilon=1e-5", IMAGE, "[7,6,4]", 4},
     {"batch_norm", "center=false, unbiased=true", {{2, {ANY, 3}}}, "[null,3]", 3},
+    {"layer_norm", "", SEQUENCE, "[null,3]", 6},
+    {"layer_norm", "scale=false, epsilon=0", VECTOR, "[5]", 5},
+    {"layer_norm", "center=false", IMAGE, "[7,6,4]", 4},
     {"dropout", "rate=0.4", IMAGE, "[7,6,4]", 0},
     {"dropout", "rate=0", VECTOR, "[5]", 0},
     {"activation", "activation=gelu", IMAGE, "[7,6,4]", 0},
@@ -65,6 +82,32 @@ static const layer_case layers[] = {
     {"concat", "", {{2, {3, 1}}, {2, {3, 4}}, {2, {3, 2}}}, "[3,7]", 0},
     {"concat", "axis=1", {{2, {ANY, 4}}, {2, {2, 4}}}, "[null,4]", 0},
     {"concat", "axis=-2", {{3, {2, 1, 4}}, {3, {2, 3, 4}}}, "[2,4,4]", 0},
+    {"lstm", "units=2", SEQUENCE, "[2]", 48},
+    {"lstm", CELL_OPTIONS, SEQUENCE, "[null,2]", 40},
+    {"lstm", "units=2, peepholes=true, gate_activation=hard_sigmoid, unit_forget_bias=false",
+     {{2, {4, 3}}, {1, {2}}, {1, {2}}}, "[2]", 54},
+    {"gru", "units=2", {{2, {ANY, 3}}, {1, {2}}}, "[2]", 42},
+    {"gru", CELL_OPTIONS, SEQUENCE, "[null,2]", 30},
+    {"gru", "units=1, projected=true, reset_after=false, update_weights=new, gate_activation=sigmoid",
+     SEQUENCE, "[1]", 6},
+    {"simple_rnn", CELL_OPTIONS, SEQUENCE, "[null,2]", 10},
+    {"simple_rnn", "units=4, layer_norm=true, epsilon=0.01", SEQUENCE, "[4]", 40},
+    {"bidirectional", "layer=lstm, units=2", SEQUENCE, "[4]", 96},
+    {"bidirectional", "layer=gru, units=2, merge=add", {{2, {4, 3}}, {1, {2}}, {1, {2}}}, "[2]", 84},
+    {"bidirectional", "layer=simple_rnn, merge=multiply, " CELL_OPTIONS, SEQUENCE, "[null,2]", 20},
+    {"bidirectional", "layer=simple_rnn, units=2, merge=average", SEQUENCE, "[2]", 24},
+    {"time_distributed", "layer=dense, units=2", SEQUENCE, "[null,2]", 8},
+    {"time_distributed", "layer=conv1d, filters=2, kernel=3", {{3, {ANY, 5, 1}}}, "[null,3,2]", 8},
+    {"time_distributed", "layer=gru, units=2", {{3, {2, ANY, 3}}}, "[2,2]", 42},
+    {"last_step", "", SEQUENCE, "[3]", 0},
+    {"last_step", "", IMAGE, "[6,4]", 0},
+    {"reverse_sequence", "", SEQUENCE, "[null,3]", 0},
+    {"repeat_vector", "count=4", VECTOR, "[4,5]", 0},
+    {"duplicate_to_sequence", "", {{1, {5}}, {2, {ANY, 3}}}, "[null,5]", 0},
+    {"mask", "", IMAGE, "[7,6,4]", 0},
+    {"mask_value", "value=-1", SEQUENCE, "[null,3]", 0},
+    {"final_state", "state=cell, direction=backward", SEQUENCE, "[2]", 96},
+    {"final_state", "", SEQUENCE, "[4]", 96},
     {"output", "units=3, activation=softmax, loss=cross_entropy", VECTOR, "[3]", 18},
     {"output", "units=3, activation=identity, loss=cross_entropy", {{2, {ANY, 2}}}, "[null,3]", 9},
     {"output", "units=1, loss=binary_cross_entropy, bias=false", VECTOR, "[1]", 5},
@@ -113,6 +156,20 @@ static const refusal_case refusals[] = {
     {"concat", "axis=0", {{1, {5}}, {1, {4}}}, FERRULE_E_SHAPE, "after the batch"},
     {"concat", "axis=2", {{1, {5}}, {1, {4}}}, FERRULE_E_SHAPE, "'axis' is 2"},
     {"concat", "", {{2, {2, 5}}, {2, {3, 5}}}, FERRULE_E_SHAPE, "cannot join"},
+    {"lstm", "units=2", VECTOR, FERRULE_E_SHAPE, "return_sequences=true"},
+    {"lstm", "units=2, activation=softmax", SEQUENCE, FERRULE_E_OPTION, "cannot use softmax"},
+    {"lstm", "units=2", {{2, {ANY, 3}}, {1, {3}}}, FERRULE_E_SHAPE, "[?, 2], but has [?, 3]"},
+    {"gru", "units=2, projected=true", SEQUENCE, FERRULE_E_SHAPE, "projected input must have"},
+    {"gru", "units=2, peepholes=true", SEQUENCE, FERRULE_E_OPTION, "peepholes"},
+    {"bidirectional", "units=2", SEQUENCE, FERRULE_E_OPTION, "'layer' must name"},
+    {"bidirectional", "layer=ltsm", SEQUENCE, FERRULE_E_OPTION, "did you mean 'lstm'"},
+    {"bidirectional", "layer=dense, units=2", SEQUENCE, FERRULE_E_OPTION, "not dense"},
+    {"bidirectional", "layer=gru, unit=2", SEQUENCE, FERRULE_E_OPTION, "did you mean 'units'"},
+    {"bidirectional", "layer=gru, units=2", {{2, {4, 3}}, {1, {2}}}, FERRULE_E_OPTION, "as many"},
+    {"time_distributed", "layer=bidirectional", SEQUENCE, FERRULE_E_OPTION, "wraps no other"},
+    {"time_distributed", "layer=output, units=2", SEQUENCE, FERRULE_E_OPTION, "use it alone"},
+    {"last_step", "", VECTOR, FERRULE_E_SHAPE, "needs a sequence"},
+    {"repeat_vector", "count=2", SEQUENCE, FERRULE_E_SHAPE, "[batch, channels] to repeat"},
     {"output", "units=1, activation=softmax", VECTOR, FERRULE_E_SHAPE, "always 1"},
     {"output", "units=3, activation=relu, loss=cross_entropy", VECTOR, FERRULE_E_OPTION,
      "needs the activation softmax or identity, not relu"},
@@ -129,6 +186,8 @@ static ferrule_status build(ferrule_model **out, const char *type, const char *o
     size_t count = 0;
     for (; count < COUNT(names) && shapes[count].rank; count++)
         inputs[count] = ferrule_input(builder, names[count], shapes[count]);
+    if (strcmp(type, "final_state") == 0)
+        inputs[0] = ferrule_layer(builder, "bidirectional", inputs[0], "layer=lstm, units=2");
     ferrule_join(builder, type, inputs, count, "%s", options);
     ferrule_status status = ferrule_model_build(out, builder, NULL);
     ferrule_builder_free(builder);
@@ -139,7 +198,8 @@ static void check_summary(const layer_case *row, const ferrule_model *model) {
     ferrule_report *summary = NULL;
     EXPECT_OK(ferrule_model_summarize(&summary, model, NULL));
     json_t *object = json_loads(ferrule_report_json(summary), 0, NULL);
-    json_t *layer = json_array_get(json_object_get(object, "layers"), 0);
+    json_t *all = json_object_get(object, "layers");
+    json_t *layer = json_array_get(all, json_array_size(all) - 1);
     json_t *shape = json_loads(row->shape, 0, NULL);
     EXPECT(json_equal(json_object_get(layer, "shape"), shape) &&
                ferrule_report_number(summary, "parameters") == (double)row->parameters,

@@ -23,7 +23,6 @@ static const output_case cases[] = {
     {"said_after_sigmoid", "sigmoid", 0, "loss=cross_entropy", FRL_BINARY_CROSS_ENTROPY, 1},
     {"squared_error_after_sigmoid", "sigmoid", 0, "loss=mse", FRL_SQUARED_ERROR, 1},
     {"dropout_hides_softmax", "softmax", 0.5, "", FRL_SQUARED_ERROR, 1},
-    {"dropout_hides_sigmoid", "sigmoid", 0.5, "loss=cross_entropy", FRL_CROSS_ENTROPY, 2},
 };
 
 static void settles_alike_in_training_and_prediction(void **state) {
@@ -52,6 +51,23 @@ static void settles_alike_in_training_and_prediction(void **state) {
     ferrule_builder_free(builder);
 }
 
+TEST(a_second_squashing_is_refused) {
+    static const char *const between[][2] = {{"dropout", "rate=0.5"}, {"flatten", ""}};
+    for (size_t i = 0; i < COUNT(between); i++) {
+        ferrule_builder *builder = ferrule_builder_new(NULL);
+        ferrule_node x = ferrule_input(builder, "x", FERRULE_SHAPE(2, 4));
+        x = ferrule_layer(builder, "dense", x, "units=3, activation=sigmoid");
+        x = ferrule_layer(builder, between[i][0], x, "%s", between[i][1]);
+        ferrule_layer(builder, "loss", x, "loss=binary_cross_entropy");
+        ferrule_model *model = NULL;
+        EXPECT_ERROR(between[i][0], ferrule_model_build(&model, builder, NULL), FERRULE_E_OPTION,
+                     "remove that activation");
+        ferrule_builder_free(builder);
+    }
+}
+
 int main(void) {
-    return run_rows(settles_alike_in_training_and_prediction, cases, COUNT(cases), sizeof *cases);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_second_squashing_is_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           run_rows(settles_alike_in_training_and_prediction, cases, COUNT(cases), sizeof *cases);
 }

@@ -1,11 +1,15 @@
 #include "support/op_cases.h"
 
+#include "support/sequence_cases.h"
+
 #include "backend/reference/reference.h"
 #include "base/number.h"
+#include "op/mask.h"
+#include "op/recurrent.h"
 
 #include <string.h>
 
-static FERRULE_FORMAT(2) void note(op_trial *trial, const char *format, ...) {
+void note(op_trial *trial, const char *format, ...) {
     size_t used = strlen(trial->label);
     va_list arguments;
     va_start(arguments, format);
@@ -13,12 +17,11 @@ static FERRULE_FORMAT(2) void note(op_trial *trial, const char *format, ...) {
     va_end(arguments);
 }
 
-static int64_t draw_size(op_trial *trial, int64_t most) {
+int64_t draw_size(op_trial *trial, int64_t most) {
     return roll_size(&trial->rig.dice, trial->scale == TINY ? frl_min(most, 4) : most);
 }
 
-// [batch, others..., channels], with at least `least_rank` axes.
-static ferrule_shape draw_shape(op_trial *trial, int least_rank) {
+ferrule_shape draw_shape(op_trial *trial, int least_rank) {
     static const ferrule_shape large[LARGE_TRIALS] = {
         {2, {530, 130}},     {4, {3, 33, 29, 17}}, {2, {3, 20011}},     {2, {30011, 3}},
         {4, {70, 8, 8, 16}}, {3, {1, 1100, 65}},   {4, {5, 33, 29, 1}}, {3, {67, 2, 1030}},
@@ -278,6 +281,7 @@ const op_case op_cases[] = {
     {"elu", activate, FRL_ELU},
     {"sigmoid", activate, FRL_SIGMOID},
     {"tanh", activate, FRL_TANH},
+    {"hard_sigmoid", activate, FRL_HARD_SIGMOID},
     {"gelu", activate, FRL_GELU},
     {"silu", activate, FRL_SILU},
     {"softplus", activate, FRL_SOFTPLUS},
@@ -302,6 +306,20 @@ const op_case op_cases[] = {
     {"reshape", reshape},
     {"concat", concat},
     {"dropout", dropout},
+    {"select", select_case},
+    {"ratio", ratio_case},
+    {"padded_steps", steps_case, FRL_STEPS_PADDED},
+    {"window_steps", steps_case, FRL_STEPS_WINDOWS},
+    {"ranked_steps", steps_case, FRL_STEPS_RANKS},
+    {"reversed_steps", steps_case, FRL_STEPS_REVERSED},
+    {"last_steps", steps_case, FRL_STEPS_LAST},
+    {"normalize_masked", masked_normalize_case},
+    {"track_masked", masked_track_case},
+    {"standardize", standardize_case},
+    {"join_and_split_rows", rows_case},
+    {"recurrent_simple", recurrent_case, FRL_CELL_SIMPLE},
+    {"recurrent_lstm", recurrent_case, FRL_CELL_LSTM},
+    {"recurrent_gru", recurrent_case, FRL_CELL_GRU},
     {"update_plain", update, FRL_RULE_PLAIN},
     {"update_momentum", update, FRL_RULE_MOMENTUM},
     {"update_nesterov", update, FRL_RULE_NESTEROV},

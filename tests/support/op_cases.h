@@ -28,6 +28,13 @@ typedef struct {
     int variant;
 } op_case;
 
+// For the cases: adding to the label, and drawing sizes to suit the scale.
+void note(op_trial *trial, const char *format, ...) FERRULE_FORMAT(2);
+int64_t draw_size(op_trial *trial, int64_t most);
+
+// [batch, others..., channels], with at least `least_rank` axes.
+ferrule_shape draw_shape(op_trial *trial, int least_rank);
+
 extern const op_case op_cases[];
 extern const size_t op_case_count;
 

@@ -1,10 +1,14 @@
 #include "backend/reference/reference.h"
 
+#include "op/mask.h"
+#include "op/recurrent.h"
+
 #include <string.h>
 
 typedef struct {
     frl_kernel kernel; // First, so that a call's kernel leads back here.
     frl_definition *define;
+    frl_work_size *work_size;
 } entry;
 
 static bool needs_widening(const frl_call *call, int index) {
@@ -13,7 +17,8 @@ static bool needs_widening(const frl_call *call, int index) {
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
-    int64_t count = 0;
+    frl_work_size *work_size = ((const entry *)call->kernel)->work_size;
+    int64_t count = work_size ? work_size(call) : 0;
     for (int i = 0; i < FRL_MAX_INPUTS; i++)
         if (needs_widening(call, i)) count += frl_tensor_count(call->inputs[i]);
     for (int i = 0; i < call->kernel->op->outputs; i++) count += frl_tensor_count(call->outputs[i]);
@@ -57,6 +62,7 @@ static void run(const frl_call *call) {
             memset(spare, 0, (size_t)frl_tensor_count(call->outputs[i]) * sizeof *spare);
         spare += frl_tensor_count(call->outputs[i]);
     }
+    operands.work = spare;
     ((const entry *)call->kernel)->define(&operands);
     if (op->takes_tail) apply_tail(&operands);
     for (int i = 0; i < op->outputs; i++) narrow(call->outputs[i], operands.out[i]);
@@ -67,6 +73,7 @@ static void run(const frl_call *call) {
 
 // clang-format off
 #define ENTRY(name) {{&frl_op_##name, run, scratch_bytes}, frl_reference_##name}
+#define WORKING(name, work) {{&frl_op_##name, run, scratch_bytes}, frl_reference_##name, frl_reference_##work##_work}
 static const entry entries[] = {
     ENTRY(binary), ENTRY(affine), ENTRY(fill), ENTRY(activate), ENTRY(activate_gradient),
     ENTRY(dropout),
@@ -76,7 +83,10 @@ static const entry entries[] = {
     ENTRY(reduce), ENTRY(spread), ENTRY(maximum_gradient),
     ENTRY(pool), ENTRY(pool_spread), ENTRY(max_pool_gradient),
     ENTRY(moments), ENTRY(normalize), ENTRY(normalize_sums), ENTRY(normalize_gradient),
+    ENTRY(standardize), ENTRY(standardize_gradient),
     ENTRY(concat), ENTRY(concat_part),
+    ENTRY(select), ENTRY(differs), ENTRY(step_map), ENTRY(take_steps), ENTRY(put_steps),
+    WORKING(recurrent, recurrent), WORKING(recurrent_gradient, recurrent),
     ENTRY(update), ENTRY(product_update), ENTRY(track),
 };
 // clang-format on

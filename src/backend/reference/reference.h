@@ -15,6 +15,7 @@ const frl_op *frl_reference_op(size_t index);
 typedef struct {
     const frl_call *call;
     double *in[FRL_MAX_INPUTS], *out[FRL_MAX_OUTPUTS];
+    double *work; // For the ops that ask for some.
 } frl_operands;
 
 static inline const ferrule_shape *frl_input_shape(const frl_operands *operands, int index) {
@@ -24,6 +25,40 @@ static inline const ferrule_shape *frl_input_shape(const frl_operands *operands,
 static inline const ferrule_shape *frl_output_shape(const frl_operands *operands) {
     return &operands->call->outputs[0]->shape;
 }
+
+// Whether item `index` of `count`, elements or rows, is real under the mask in `operand`, if any.
+static inline bool frl_is_real(const frl_operands *operands, int operand, int64_t index,
+                               int64_t count) {
+    const double *mask = operands->in[operand];
+    return !mask ||
+           mask[index / (count / frl_shape_count(frl_input_shape(operands, operand)))] != 0;
+}
+
+static inline int64_t frl_count_real(const frl_operands *operands, int operand, int64_t count) {
+    int64_t real = 0;
+    for (int64_t i = 0; i < count; i++) real += frl_is_real(operands, operand, i, count);
+    return real;
+}
+
+// An activation function and its derivative, at x.
+double frl_reference_activation(frl_activation activation, double x);
+double frl_reference_slope(frl_activation activation, double x);
+
+// standardized(x)[i] = (x[i] - mean) * scale.
+typedef struct {
+    double mean, scale;
+} frl_standardizer;
+
+frl_standardizer frl_reference_standardizer(const double *x, int64_t count, double epsilon);
+
+// Its gradient. dx may be dy.
+void frl_reference_standardize_back(double *dx, const double *dy, const double *x, int64_t count,
+                                    double epsilon);
+
+// The doubles of `work` that an op needs.
+typedef int64_t frl_work_size(const frl_call *call);
+
+frl_work_size frl_reference_recurrent_work;
 
 typedef void frl_definition(const frl_operands *operands);
 
@@ -36,8 +71,11 @@ frl_definition frl_reference_matmul, frl_reference_convolution,
 frl_definition frl_reference_reduce, frl_reference_spread, frl_reference_maximum_gradient,
     frl_reference_pool, frl_reference_pool_spread, frl_reference_max_pool_gradient;
 frl_definition frl_reference_moments, frl_reference_normalize, frl_reference_normalize_sums,
-    frl_reference_normalize_gradient;
+    frl_reference_normalize_gradient, frl_reference_standardize, frl_reference_standardize_gradient;
 frl_definition frl_reference_concat, frl_reference_concat_part;
+frl_definition frl_reference_select, frl_reference_differs, frl_reference_step_map,
+    frl_reference_take_steps, frl_reference_put_steps;
+frl_definition frl_reference_recurrent, frl_reference_recurrent_gradient;
 frl_definition frl_reference_update, frl_reference_product_update, frl_reference_track;
 
 #endif

@@ -43,7 +43,9 @@ void frl_reference_product_update(const frl_operands *operands) {
 
 void frl_reference_track(const frl_operands *operands) {
     const frl_track_attributes *track = operands->call->attributes;
-    double correction = frl_track_correction(track, frl_input_shape(operands, 2));
+    int64_t rows = frl_count_real(operands, 3, frl_shape_rows(frl_input_shape(operands, 2)));
+    if (rows == 0) return;
+    double correction = frl_track_correction(track, rows);
     double *mean = operands->in[0];
     for (int64_t i = 0, count = frl_shape_count(frl_input_shape(operands, 0)); i < count; i++)
         mean[i] += (1 - track->momentum) * (correction * operands->in[1][i] - mean[i]);

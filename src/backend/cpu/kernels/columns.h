@@ -18,6 +18,7 @@ struct frl_column_sums {
     int64_t rows, columns;
     frl_block_function *sum_block;
     float *results[2]; // The second may be NULL.
+    const void *user;
 };
 
 #define frl_column_sums_bytes FRL_PER_ISA(column_sums_bytes)

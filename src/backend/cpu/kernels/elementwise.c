@@ -1,12 +1,14 @@
 #include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/kernels.h"
 #include "base/random.h"
+#include "op/mask.h"
 
 FRL_INLINE vector combine(frl_binary_function function, vector a, vector b) {
     switch (function) {
     case FRL_ADD: return a + b;
     case FRL_SUBTRACT: return a - b;
     case FRL_MULTIPLY: return a * b;
+    case FRL_RATIO: return vector_keep(b != 0, a / b);
     // Not softplus(a) - a * b, which loses a small loss between two large terms.
     case FRL_SIGMOID_CROSS_ENTROPY:
         return vector_softplus(vector_negative_magnitude(a)) + (vector_relu(a) - a * b);
@@ -75,9 +77,30 @@ static void affine_range(const frl_call *call, int64_t first, int64_t end) {
 }
 
 static void fill_range(const frl_call *call, int64_t first, int64_t end) {
-    const vector value = vector_all((float)*(const double *)call->attributes);
+    const vector value = vector_all((float)((const frl_fill_attributes *)call->attributes)->value);
     float *y = frl_output(call, 0);
     for (int64_t i = first; i < end; i += LANES) vector_store(y + i, value, end - i);
+}
+
+static void select_range(const frl_call *call, int64_t first, int64_t end) {
+    const vector padding = vector_all((float)*(const double *)call->attributes);
+    const int64_t span = frl_tensor_count(call->inputs[0]) / frl_tensor_count(call->inputs[1]);
+    const float *x = frl_input(call, 0), *mask = frl_input(call, 1);
+    float *y = frl_output(call, 0);
+    if (span == 1) {
+        for (int64_t i = first; i < end; i += LANES)
+            vector_store(y + i,
+                         vector_select(vector_load(mask + i, end - i) != 0,
+                                       vector_load(x + i, end - i), padding),
+                         end - i);
+        return;
+    }
+    for (int64_t flag = first / span; flag * span < end; flag++) {
+        int64_t stop = frl_min((flag + 1) * span, end);
+        if (mask[flag] != 0 && x == y) continue;
+        for (int64_t i = frl_max(flag * span, first); i < stop; i += LANES)
+            vector_store(y + i, mask[flag] != 0 ? vector_load(x + i, stop - i) : padding, stop - i);
+    }
 }
 
 // frl_random_narrow, from `position` on.
@@ -122,12 +145,14 @@ static void fill(const frl_call *call) {
     frl_for_ranges(call, frl_tensor_count(call->outputs[0]), 1, fill_range);
 }
 
+static void select_real(const frl_call *call) {
+    frl_for_ranges(call, frl_tensor_count(call->outputs[0]), 1, select_range);
+}
+
 static void dropout(const frl_call *call) {
     frl_for_ranges(call, frl_tensor_count(call->outputs[0]), 2, dropout_range);
 }
 
-const frl_kernel FRL_KERNELS(elementwise)[] = {{&frl_op_binary, binary},
-                                               {&frl_op_affine, affine},
-                                               {&frl_op_fill, fill},
-                                               {&frl_op_dropout, dropout},
-                                               {0}};
+const frl_kernel FRL_KERNELS(elementwise)[] = {
+    {&frl_op_binary, binary},      {&frl_op_affine, affine},   {&frl_op_fill, fill},
+    {&frl_op_select, select_real}, {&frl_op_dropout, dropout}, {0}};

@@ -95,6 +95,7 @@ FRL_INLINE vector vector_activate(frl_activation activation, vector x) {
     case FRL_ELU: return vector_select(x < 0, vector_exp_minus_one(x), x);
     case FRL_SIGMOID: return vector_sigmoid(x);
     case FRL_TANH: return vector_tanh(x);
+    case FRL_HARD_SIGMOID: return 1 - vector_relu(1 - vector_relu(x / 6 + 0.5F));
     case FRL_GELU: return x * vector_normal_probability(x);
     case FRL_SILU: return x * vector_sigmoid(x);
     case FRL_SOFTPLUS: return vector_softplus(x);
@@ -112,6 +113,7 @@ FRL_INLINE vector vector_activate_gradient(frl_activation activation, vector dy,
     case FRL_ELU: return vector_select(y > 0, dy, dy * (y + 1));
     case FRL_SIGMOID: return dy * y * (1 - y);
     case FRL_TANH: return dy * (1 - y * y);
+    case FRL_HARD_SIGMOID: return vector_keep((y > 0) & (y < 1), dy / 6);
     case FRL_GELU:
         return dy *
                (vector_normal_probability(x) + density_at_zero * x * vector_exp(-0.5F * x * x));

@@ -7,9 +7,24 @@
 
 #define FRL_KERNELS(file) FRL_PER_ISA(file##_kernels)
 
-extern const frl_kernel FRL_KERNELS(activate)[], FRL_KERNELS(concat)[], FRL_KERNELS(convolution)[],
-    FRL_KERNELS(convolution_weights)[], FRL_KERNELS(elementwise)[], FRL_KERNELS(matmul)[],
-    FRL_KERNELS(normalize)[], FRL_KERNELS(pool)[], FRL_KERNELS(reduce)[], FRL_KERNELS(softmax)[],
-    FRL_KERNELS(update)[];
+// One line for each file.
+#define FRL_KERNEL_FILES(X)                                                                        \
+    X(activate)                                                                                    \
+    X(concat)                                                                                      \
+    X(convolution)                                                                                 \
+    X(convolution_weights)                                                                         \
+    X(elementwise)                                                                                 \
+    X(matmul)                                                                                      \
+    X(normalize)                                                                                   \
+    X(pool)                                                                                        \
+    X(recurrent)                                                                                   \
+    X(recurrent_gradient)                                                                          \
+    X(reduce)                                                                                      \
+    X(softmax)                                                                                     \
+    X(standardize)                                                                                 \
+    X(update)
+
+#define FRL_DECLARE_KERNELS(file) extern const frl_kernel FRL_KERNELS(file)[];
+FRL_KERNEL_FILES(FRL_DECLARE_KERNELS)
 
 #endif

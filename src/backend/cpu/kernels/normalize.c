@@ -2,8 +2,13 @@
 #include "backend/cpu/kernels/columns.h"
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/kernels/tail.h"
+#include "backend/cpu/mask.h"
 
-enum { X, MEAN, VARIANCE };
+enum { X, MEAN, VARIANCE, MOMENTS_MASK = 1, GRADIENT_MASK = 7 };
+
+static frl_row_mask mask_in(const frl_call *call, int operand) {
+    return frl_row_mask_of(call, operand, frl_tensor_rows(call->inputs[X]));
+}
 
 static int64_t channel_bytes(const frl_call *call) {
     return frl_round_up(frl_tensor_channels(call->inputs[X]) * (int64_t)sizeof(float),
@@ -43,8 +48,10 @@ static void moments_block(vector sums[2], const frl_column_sums *job, int64_t fi
     const int64_t count = job->columns - column;
     const float *x = frl_input(job->call, X) + column;
     const vector guess = vector_load((const float *)job->call->scratch + column, count);
+    const frl_row_mask mask = frl_row_mask_of(job->call, MOMENTS_MASK, job->rows);
     vector sum = {0}, squares = {0};
     for (int64_t row = first; row < end; row++) {
+        if (!frl_row_is_real(mask, row)) continue;
         vector distance = vector_load(x + row * job->columns, count) - guess;
         sum += distance;
         squares += distance * distance;
@@ -53,26 +60,40 @@ static void moments_block(vector sums[2], const frl_column_sums *job, int64_t fi
     sums[1] = squares;
 }
 
+// The mean of some rows spread over x. Each is the first real one of its part.
+static void guess_mean(float *guess, const frl_call *call) {
+    enum { PARTS = 31 }; // Odd, so that they start at different places in an image.
+    const int64_t rows = frl_tensor_rows(call->inputs[X]),
+                  channels = frl_tensor_channels(call->inputs[X]);
+    const frl_row_mask mask = mask_in(call, MOMENTS_MASK);
+    int64_t samples[PARTS], count = 0;
+    for (int64_t part = 0; part < PARTS; part++) {
+        int64_t row = frl_part_start(rows, PARTS, part),
+                end = frl_part_start(rows, PARTS, part + 1);
+        while (row < end && !frl_row_is_real(mask, row)) row++;
+        if (row < end) samples[count++] = row;
+    }
+    for (int64_t i = 0; i < channels; i += LANES) {
+        vector sum = {0};
+        for (int64_t sample = 0; sample < count; sample++)
+            sum += vector_load(frl_input(call, X) + samples[sample] * channels + i, channels - i);
+        vector_store(guess + i, sum / (float)frl_max(count, 1), channels - i);
+    }
+}
+
 // One pass, about a guess at the mean: squares about zero would lose a variance that is small
 // beside the mean.
 static void moments(const frl_call *call) {
-    enum { SAMPLES = 31 }; // Odd, so that they fall on different places in an image.
-    const int64_t rows = frl_tensor_rows(call->inputs[X]),
-                  channels = frl_tensor_channels(call->inputs[X]);
-    const int64_t samples = frl_min(rows, SAMPLES);
+    const int64_t channels = frl_tensor_channels(call->inputs[X]);
+    const float rows = (float)frl_max(
+        frl_real_rows(mask_in(call, MOMENTS_MASK), frl_tensor_rows(call->inputs[X])), 1);
     float *guess = per_channel(call, 0), *mean = frl_output(call, 0);
     float *variance = frl_output(call, 1);
-    for (int64_t i = 0; i < channels; i += LANES) {
-        const float *x = frl_input(call, X) + i;
-        vector sum = {0};
-        for (int64_t sample = 0; sample < samples; sample++)
-            sum += vector_load(x + frl_part_start(rows, samples, sample) * channels, channels - i);
-        vector_store(guess + i, sum / (float)samples, channels - i);
-    }
+    guess_mean(guess, call);
     sum_channels(call, moments_block);
     for (int64_t i = 0; i < channels; i += LANES) {
-        vector error = vector_load(mean + i, channels - i) / (float)rows;
-        vector squares = vector_load(variance + i, channels - i) / (float)rows;
+        vector error = vector_load(mean + i, channels - i) / rows;
+        vector squares = vector_load(variance + i, channels - i) / rows;
         vector_store(mean + i, vector_load(guess + i, channels - i) + error, channels - i);
         vector_store(variance + i, vector_at_least(squares - error * error, vector_all(0)),
                      channels - i);
@@ -140,8 +161,13 @@ static void gradient_range(const frl_call *call, int64_t first, int64_t end) {
     const float *scale = per_channel(call, SCALE), *shift = per_channel(call, SHIFT);
     const float *slope = per_channel(call, SLOPE);
     const bool through_moments = call->inputs[5] != NULL;
+    const frl_row_mask mask = mask_in(call, GRADIENT_MASK);
     float *dx = frl_output(call, 0);
-    for (int64_t row = first * channels; row < end * channels; row += channels) {
+    for (int64_t index = first, row = first * channels; index < end; index++, row += channels) {
+        if (!frl_row_is_real(mask, index)) {
+            memset(dx + row, 0, (size_t)channels * sizeof *dx);
+            continue;
+        }
         for (int64_t i = 0; i < channels; i += LANES) {
             int64_t count = channels - i;
             vector gradient = vector_load(dy + row + i, count);
@@ -160,15 +186,15 @@ static void normalize_gradient(const frl_call *call) {
                   channels = frl_tensor_channels(call->inputs[X]);
     const float *gamma = frl_input(call, 4), *dgamma = frl_input(call, 5);
     const float *dbeta = frl_input(call, 6);
+    const float real = (float)frl_max(frl_real_rows(mask_in(call, GRADIENT_MASK), rows), 1);
     for (int64_t i = 0; i < channels; i += LANES) {
         int64_t count = channels - i;
         vector inverse = inverse_deviation(call, i, count);
         vector_store(per_channel(call, SCALE) + i, vector_load(gamma + i, count) * inverse, count);
         if (!dgamma) continue;
-        vector_store(per_channel(call, SHIFT) + i, vector_load(dbeta + i, count) / (float)rows,
+        vector_store(per_channel(call, SHIFT) + i, vector_load(dbeta + i, count) / real, count);
+        vector_store(per_channel(call, SLOPE) + i, vector_load(dgamma + i, count) * inverse / real,
                      count);
-        vector_store(per_channel(call, SLOPE) + i,
-                     vector_load(dgamma + i, count) * inverse / (float)rows, count);
     }
     frl_for_ranges(call, rows, channels, gradient_range);
 }

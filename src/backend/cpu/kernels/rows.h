@@ -1,4 +1,4 @@
-// Sums along one row.
+// Sums along one row, and what is made of them.
 #ifndef FRL_BACKEND_CPU_KERNELS_ROWS_H
 #define FRL_BACKEND_CPU_KERNELS_ROWS_H
 
@@ -54,6 +54,52 @@ FRL_INLINE frl_normalizer frl_row_exponentials(float *out, const float *x, int64
 static inline void frl_row_scale(float *x, float factor, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES)
         vector_store(x + i, factor * vector_load(x + i, count - i), count - i);
+}
+
+// standardized(x)[i] = (x[i] - origin - mean) * scale. The origin is x[0], so that equal values
+// have no variance, and values far from zero keep their digits.
+typedef struct {
+    float origin, mean, scale;
+} frl_row_moments;
+
+FRL_INLINE vector frl_row_distance(frl_row_moments row, const float *x, int64_t count) {
+    return vector_keep(vector_first_lanes(count), vector_load(x, count) - row.origin - row.mean);
+}
+
+static inline frl_row_moments frl_row_moments_of(const float *x, int64_t count, float epsilon) {
+    frl_row_moments row = {x[0]};
+    vector sum = {0}, squares = {0};
+    for (int64_t i = 0; i < count; i += LANES) sum += frl_row_distance(row, x + i, count - i);
+    row.mean = vector_sum(sum) / (float)count;
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector distance = frl_row_distance(row, x + i, count - i);
+        squares = vector_multiply_add(distance, distance, squares);
+    }
+    float variance = vector_sum(squares) / (float)count + epsilon;
+    row.scale = variance == 0 ? 0 : 1 / sqrtf(variance);
+    return row;
+}
+
+// In both of these, the result may take the place of an operand.
+static inline void frl_row_standardize(float *y, const float *x, int64_t count, float epsilon) {
+    const frl_row_moments row = frl_row_moments_of(x, count, epsilon);
+    for (int64_t i = 0; i < count; i += LANES)
+        vector_store(y + i, row.scale * frl_row_distance(row, x + i, count - i), count - i);
+}
+
+static inline void frl_row_standardize_back(float *dx, const float *dy, const float *x,
+                                            int64_t count, float epsilon) {
+    const frl_row_moments row = frl_row_moments_of(x, count, epsilon);
+    vector products = {0};
+    for (int64_t i = 0; i < count; i += LANES)
+        products += vector_load(dy + i, count - i) * frl_row_distance(row, x + i, count - i);
+    const float mean = frl_row_sum(dy, count) / (float)count;
+    const float slope = vector_sum(products) * row.scale * row.scale / (float)count;
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector own = vector_load(dy + i, count - i) - mean;
+        vector_store(dx + i, row.scale * (own - slope * frl_row_distance(row, x + i, count - i)),
+                     count - i);
+    }
 }
 
 #endif

@@ -1,16 +1,11 @@
 #include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/mask.h"
 
+#define LIST(file) FRL_KERNELS(file),
 #define TEXT(name) QUOTE(name)
 #define QUOTE(name) #name
 
-static const frl_kernel *const lists[] = {
-    FRL_KERNELS(activate),    FRL_KERNELS(concat),
-    FRL_KERNELS(convolution), FRL_KERNELS(convolution_weights),
-    FRL_KERNELS(elementwise), FRL_KERNELS(matmul),
-    FRL_KERNELS(normalize),   FRL_KERNELS(pool),
-    FRL_KERNELS(reduce),      FRL_KERNELS(softmax),
-    FRL_KERNELS(update),
-};
+static const frl_kernel *const lists[] = {FRL_KERNEL_FILES(LIST) frl_step_kernels};
 
 static const frl_kernel *find(const frl_op *op, const frl_call *call) {
     const frl_tensor *result = op->outputs ? call->outputs[0] : call->inputs[0];

@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/update.h"
 
 #include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/mask.h"
 
 frl_updater frl_updater_of(const frl_call *call) {
     const frl_update_attributes *update = call->attributes;
@@ -69,7 +70,10 @@ static void update(const frl_call *call) {
 
 static void track(const frl_call *call) {
     const frl_track_attributes *attributes = call->attributes;
-    float correction = (float)frl_track_correction(attributes, &call->inputs[2]->shape);
+    int64_t rows = frl_tensor_rows(call->inputs[2]);
+    rows = frl_real_rows(frl_row_mask_of(call, 3, rows), rows);
+    if (rows == 0) return;
+    float correction = (float)frl_track_correction(attributes, rows);
     for (int64_t i = 0, count = frl_tensor_count(call->inputs[0]); i < count; i += LANES)
         move_toward(frl_input(call, 0) + i,
                     correction * vector_load(frl_input(call, 1) + i, count - i),

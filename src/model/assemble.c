@@ -1,0 +1,155 @@
+// Builds a description's layers, in order, into a network's graph.
+#include "model/network.h"
+
+#include "layer/mask.h"
+
+#include <string.h>
+
+static int mask_rank(const frl_build_options *options, int64_t terminal) {
+    if (options->feed) return options->feed->channels[terminal].mask_rank;
+    return options->mask_ranks ? options->mask_ranks[terminal] : 0;
+}
+
+static unsigned input_bit(int position) {
+    return position < FRL_MAX_INPUTS ? FRL_OPERAND(position) : 0;
+}
+
+static bool is_read_as_indices(const frl_description *description, int32_t input) {
+    for (const frl_entry *entry = description->entries;
+         entry < description->entries + description->count; entry++)
+        for (int i = 0; i < entry->input_count; i++)
+            if (entry->inputs[i] == input && entry->type->index_inputs & input_bit(i)) return true;
+    return false;
+}
+
+static bool has_free_time(const frl_description *description) {
+    for (int64_t i = 0; i < description->count; i++)
+        if (!description->entries[i].type && description->entries[i].shape.sizes[0] == FERRULE_FREE)
+            return true;
+    return false;
+}
+
+// A piece has any length. So unless the description says which inputs vary in length, all that have
+// an axis of positions do.
+static void add_input(frl_network *network, int32_t index, const frl_build_options *options) {
+    const frl_description *description = network->description;
+    frl_graph *graph = &network->graph;
+    bool is_indices = is_read_as_indices(description, index);
+    ferrule_shape shape = frl_shape_batched(FERRULE_FREE, &description->entries[index].shape);
+    if (options->pieces && !has_free_time(description) && shape.rank + is_indices > 2)
+        shape.sizes[1] = FERRULE_FREE;
+    frl_terminal input = {.entry = index,
+                          .is_sequence =
+                              shape.rank + is_indices > 2 && shape.sizes[1] == FERRULE_FREE};
+    input.value = frl_fed(graph, is_indices ? FERRULE_INT32 : description->options.dtype, shape);
+    shape.rank = mask_rank(options, network->terminal_count);
+    if (shape.rank) input.mask = frl_fed(graph, description->options.dtype, shape);
+    network->results[index] = (frl_result){input.value, input.mask};
+    network->terminals[network->terminal_count++] = input;
+}
+
+static void check_indices(frl_network *network, const frl_entry *entry) {
+    for (int i = 0; i < entry->input_count; i++) {
+        const char *source = network->description->entries[entry->inputs[i]].name;
+        frl_value value = network->results[entry->inputs[i]].value;
+        bool wanted = entry->type->index_inputs & input_bit(i);
+        if (wanted == !frl_dtype_is_real(frl_dtype_of(&network->graph, value)) ||
+            entry->type->shape_inputs & input_bit(i))
+            continue;
+        frl_graph_fail(&network->graph, FERRULE_E_SHAPE,
+                       wanted
+                           ? "it takes indices, which must come straight from one of the model's "
+                             "inputs, not from '%s'"
+                           : "'%s' holds an embedding's indices, which are not quantities; read "
+                             "the embedding, or add an input of their own",
+                       source);
+    }
+}
+
+static void note_reading(frl_network *network, int32_t source, const frl_reading *reading) {
+    for (int64_t i = 0; i < network->input_count; i++) {
+        if (network->terminals[i].entry != source) continue;
+        frl_reading *all = &network->terminals[i].reading;
+        if (reading->index_limit && (!all->index_limit || reading->index_limit < all->index_limit))
+            all->index_limit = reading->index_limit;
+        if (!reading->has_padding) continue;
+        all->has_padding = true;
+        all->padding = reading->padding;
+    }
+}
+
+static void add_output(frl_network *network, int32_t index, const frl_objective *objective) {
+    frl_graph *graph = &network->graph;
+    const frl_result *result = &network->results[index];
+    ferrule_shape shape = frl_shape_of(graph, result->value);
+    network->terminals[network->terminal_count++] =
+        (frl_terminal){.entry = index,
+                       .value = frl_select(graph, result->value, result->mask, 0),
+                       .mask = result->mask,
+                       .is_sequence = shape.rank > 2 && shape.sizes[1] == FERRULE_FREE,
+                       .objective = *objective};
+    if (objective->mean)
+        network->loss =
+            network->loss ? frl_add(graph, network->loss, objective->mean) : objective->mean;
+}
+
+static void add_layer(frl_network *network, int32_t index, frl_site site,
+                      const frl_build_options *options) {
+    const frl_entry *entry = &network->description->entries[index];
+    frl_result sources[FRL_MOST_LAYER_INPUTS] = {0};
+    frl_value inputs[FRL_MOST_LAYER_INPUTS];
+    for (int i = 0; i < entry->input_count; i++) {
+        sources[i] = network->results[entry->inputs[i]];
+        inputs[i] = sources[i].value;
+    }
+    site.name = entry->name;
+    site.sources = sources;
+    site.input_count = entry->input_count;
+    site.mask = sources[0].mask;
+    if (entry->type->head) {
+        site.target_is_distribution =
+            options->feed && !options->feed->channels[network->terminal_count].as_indices;
+        site.target_mask_rank = mask_rank(options, network->terminal_count);
+    }
+    network->graph.layer = index;
+    check_indices(network, entry);
+    frl_result *result = &network->results[index];
+    if (!network->graph.status) result->value = entry->type->build(&site, entry->config, inputs);
+    result->mask = site.mask;
+    memcpy(result->states, site.states, sizeof site.states);
+    note_reading(network, entry->inputs[0], &site.reading);
+    if (frl_entry_is_output(entry)) add_output(network, index, &site.objective);
+    network->graph.layer = -1;
+}
+
+ferrule_status frl_network_build(frl_network *network, const frl_description *description,
+                                 const frl_parameters *parameters,
+                                 const frl_build_options *options) {
+    *network = (frl_network){.description = description,
+                             .carries = {options->pieces == FRL_STEPPED, options->backward_steps}};
+    frl_graph *graph = &network->graph;
+    ferrule_status status = frl_graph_init(graph, description->context);
+    network->results = frl_allocate(description->context, description->count, sizeof(frl_result));
+    network->terminals =
+        frl_allocate(description->context, description->count, sizeof(frl_terminal));
+    if (status || !network->results || !network->terminals) return FERRULE_E_MEMORY;
+    for (int32_t i = 0; i < description->count; i++)
+        if (!description->entries[i].type) add_input(network, i, options);
+    network->input_count = network->terminal_count;
+    if (options->training)
+        network->clock = frl_fed(graph, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE));
+    frl_site site = {.graph = graph,
+                     .prefix = "",
+                     .dtype = description->options.dtype,
+                     .training = options->training,
+                     .clock = network->clock,
+                     .carries = options->pieces ? &network->carries : NULL,
+                     .parameters = parameters,
+                     .declared = options->declared,
+                     .wants_loss = options->wants_loss};
+    for (int32_t i = 0; i < description->count && !graph->status; i++) {
+        if (description->entries[i].type) add_layer(network, i, site, options);
+        if (graph->status) return frl_fail_in_entry(graph->status, &description->entries[i]);
+    }
+    return graph->status;
+}
