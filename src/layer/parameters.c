@@ -11,6 +11,8 @@ const frl_choice frl_initializers[] = {
     {"he_uniform", FRL_HE_UNIFORM},
     {"he_normal", FRL_HE_NORMAL},
     {"orthogonal", FRL_ORTHOGONAL},
+    {"random_uniform", FRL_RANDOM_UNIFORM},
+    {"standard_normal", FRL_STANDARD_NORMAL},
     {"zeros", FRL_ZEROS},
     {"ones", FRL_ONES},
     {0},
@@ -98,6 +100,10 @@ static void draw_each(const frl_tensor *to, const frl_parameter *item, uint64_t 
         case FRL_ZEROS: frl_set(to, i, 0); break;
         case FRL_ONES: frl_set(to, i, 1); break;
         case FRL_FORGET_BIAS: frl_set(to, i, 4 * i / count == 1); break;
+        case FRL_RANDOM_UNIFORM:
+            frl_set(to, i, 0.1 * frl_random_uniform(key, (uint64_t)i) - 0.05);
+            break;
+        case FRL_STANDARD_NORMAL: frl_set(to, i, frl_random_normal(key, (uint64_t)i)); break;
         default: frl_set(to, i, scale * draw(normal, key, (uint64_t)i));
         }
     }

@@ -16,6 +16,8 @@ typedef enum {
     FRL_HE_UNIFORM,
     FRL_HE_NORMAL,
     FRL_ORTHOGONAL,
+    FRL_RANDOM_UNIFORM,
+    FRL_STANDARD_NORMAL,
     FRL_FORGET_BIAS, // Ones in the second quarter, and zeros elsewhere.
 } frl_initializer;
 

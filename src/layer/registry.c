@@ -24,11 +24,16 @@
     X(flatten)                                                                                     \
     X(add)                                                                                         \
     X(concat)                                                                                      \
+    X(embedding)                                                                                   \
+    X(position_embedding)                                                                          \
     X(lstm)                                                                                        \
     X(gru)                                                                                         \
     X(simple_rnn)                                                                                  \
     X(bidirectional)                                                                               \
     X(final_state)                                                                                 \
+    X(attention)                                                                                   \
+    X(learned_self_attention)                                                                      \
+    X(recurrent_attention)                                                                         \
     X(last_step)                                                                                   \
     X(time_distributed)                                                                            \
     X(repeat_vector)                                                                               \

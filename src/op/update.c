@@ -1,4 +1,4 @@
-#include "op/ops.h"
+#include "op/lookup.h"
 
 #define UPDATED                                                                                    \
     (FRL_OPERAND(FRL_UPDATE_WEIGHTS) | FRL_OPERAND(FRL_UPDATE_FIRST) |                             \
@@ -12,6 +12,12 @@ const frl_op frl_op_update = {
 
 const frl_op frl_op_product_update = {
     .name = "product_update",
+    .attributes_size = sizeof(frl_update_attributes),
+    .mutates = UPDATED,
+};
+
+const frl_op frl_op_rows_update = {
+    .name = "rows_update",
     .attributes_size = sizeof(frl_update_attributes),
     .mutates = UPDATED,
 };

@@ -1,5 +1,6 @@
 #include "train/optimizer.h"
 
+#include "op/lookup.h"
 #include "plan/reverse.h"
 
 #include <math.h>
@@ -58,8 +59,15 @@ static void add_update(frl_graph *graph, const frl_train_settings *settings, frl
             frl_stored(graph, record.tensor.dtype, record.tensor.shape, FRL_REGION_STATE + slot,
                        record.offset_bytes);
     frl_update_attributes rule = update_rule(settings);
-    graph->layer = frl_producer(graph, gradient)->layer;
-    frl_apply(graph, &frl_op_update, operands, &rule);
+    const frl_node *source = frl_producer(graph, gradient);
+    bool by_rows = settings->sparse && source->op == &frl_op_scatter_add;
+    if (by_rows) {
+        operands[FRL_UPDATE_GRADIENT] = source->inputs[3];
+        operands[FRL_UPDATE_INDICES] = source->inputs[1];
+        operands[FRL_UPDATE_INDICES + 1] = source->inputs[2];
+    }
+    graph->layer = source->layer;
+    frl_apply(graph, by_rows ? &frl_op_rows_update : &frl_op_update, operands, &rule);
 }
 
 ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,

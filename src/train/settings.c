@@ -28,6 +28,9 @@ const frl_field frl_train_fields[] = {
     {SETTING(weight_decay), FRL_REAL(0, 1e300), FRL_AUTO,
      "Each step shrinks every parameter by this times the learning rate. `auto` is 0, but for "
      "`adamw` 0.004, or PyTorch's 0.01."},
+    {SETTING(sparse), FRL_BOOLEAN, "false",
+     "Whether a step changes only the rows of an embedding that the batch names, leaving the "
+     "others and their state as they are. A large vocabulary then costs no time."},
     {SETTING(convention), FRL_CHOICE(conventions), "keras",
      "With `pytorch`, epsilon is added after the bias correction, the learning rate is applied "
      "after the momentum, and for `sgd` and `adam` weight decay is added to the gradient."},

@@ -15,7 +15,7 @@ typedef struct {
 
     frl_optimizer_kind optimizer;
     double learning_rate, momentum, beta1, beta2, epsilon, weight_decay;
-    bool nesterov;
+    bool nesterov, sparse;
     frl_convention convention;
 
     frl_schedule_kind schedule;

@@ -30,6 +30,8 @@ typedef struct {
 #define CELL_OPTIONS "units=2, return_sequences=true, activation=elu, reversed=true, dropout=0.2, " \
     "recurrent_dropout=0.3, masked_state=reset, projected=false, bias=false, " \
     "initializer=orthogonal, recurrent_initializer=glorot_normal"
+#define HEAD_OPTIONS \
+    "heads=2, head_size=3, value_size=2, units=4, project=true, bias=false, initializer=he_normal"
 #define PADDING(text) "filters=2, kernel=3, padding=" text
 
 static const layer_case layers[] = {
@@ -99,6 +101,17 @@ static const layer_case layers[] = {
     {"time_distributed", "layer=dense, units=2", SEQUENCE, "[null,2]", 8},
     {"time_distributed", "layer=conv1d, filters=2, kernel=3", {{3, {ANY, 5, 1}}}, "[null,3,2]", 8},
     {"time_distributed", "layer=gru, units=2", {{3, {2, ANY, 3}}}, "[2,2]", 42},
+    {"embedding", "vocabulary=7, units=2", {{1, {ANY}}}, "[null,2]", 14},
+    {"embedding", "vocabulary=3, units=2, mask_zero=true, initializer=standard_normal",
+     {{2, {4, 2}}}, "[4,2,2]", 6},
+    {"position_embedding", "length=40, initializer=ones", SEQUENCE, "[null,3]", 120},
+    {"attention", "", SEQUENCE, "[null,3]", 48},
+    {"attention", HEAD_OPTIONS ", causal=true, dropout=0.3", {{2, {4, 3}}, {2, {ANY, 5}}}, "[4,4]", 84},
+    {"attention", "heads=2, project=false", {{2, {3, 4}}, {2, {5, 4}}, {2, {5, 6}}}, "[3,6]", 0},
+    {"learned_self_attention", "", SEQUENCE, "[1,3]", 51},
+    {"learned_self_attention", HEAD_OPTIONS ", queries=2, dropout=0.3", SEQUENCE, "[2,4]", 70},
+    {"recurrent_attention", HEAD_OPTIONS ", activation=gelu", SEQUENCE, "[null,4]", 98},
+    {"recurrent_attention", "project=false", SEQUENCE, "[null,3]", 21},
     {"last_step", "", SEQUENCE, "[3]", 0},
     {"last_step", "", IMAGE, "[6,4]", 0},
     {"reverse_sequence", "", SEQUENCE, "[null,3]", 0},
@@ -168,6 +181,11 @@ static const refusal_case refusals[] = {
     {"bidirectional", "layer=gru, units=2", {{2, {4, 3}}, {1, {2}}}, FERRULE_E_OPTION, "as many"},
     {"time_distributed", "layer=bidirectional", SEQUENCE, FERRULE_E_OPTION, "wraps no other"},
     {"time_distributed", "layer=output, units=2", SEQUENCE, FERRULE_E_OPTION, "use it alone"},
+    {"attention", "heads=2", SEQUENCE, FERRULE_E_SHAPE, "do not divide into 2 heads"},
+    {"attention", "project=false, units=5", SEQUENCE, FERRULE_E_OPTION, "leave them out"},
+    {"attention", "", {{2, {3, 4}}, {2, {5, 4}}, {2, {6, 4}}}, FERRULE_E_SHAPE, "same examples and steps"},
+    {"attention", "project=false", {{2, {3, 4}}, {2, {5, 3}}}, FERRULE_E_SHAPE, "same channels"},
+    {"position_embedding", "length=3", {{2, {4, 2}}}, FERRULE_E_SHAPE, "raise 'length'"},
     {"last_step", "", VECTOR, FERRULE_E_SHAPE, "needs a sequence"},
     {"repeat_vector", "count=2", SEQUENCE, FERRULE_E_SHAPE, "[batch, channels] to repeat"},
     {"output", "units=1, activation=softmax", VECTOR, FERRULE_E_SHAPE, "always 1"},

@@ -1,5 +1,7 @@
 #include "support/sequence_cases.h"
 
+#include "op/attention.h"
+#include "op/lookup.h"
 #include "op/mask.h"
 #include "op/recurrent.h"
 
@@ -158,4 +160,87 @@ frl_value recurrent_case(op_trial *trial) {
     if (!cell.gives_sequence) return y;
     if (one_in(dice, 2)) return results;
     return frl_add(graph, results, frl_reshape(graph, y, FERRULE_SHAPE(0, 1, units)));
+}
+
+// Indices that repeat, and some that are not in the table, with a mask or not. Returns the table's
+// shape.
+static ferrule_shape draw_indices(op_trial *trial, frl_value *indices) {
+    test_rig *rig = &trial->rig;
+    bool is_large = trial->scale == LARGE;
+    ferrule_shape table =
+        FERRULE_SHAPE(draw_size(trial, is_large ? 900 : 20), draw_size(trial, 70));
+    ferrule_shape shape = FERRULE_SHAPE(FERRULE_FREE, draw_size(trial, is_large ? 60 : 5));
+    rig->batch = draw_size(trial, 33);
+    indices[0] = rig_fed(rig, FERRULE_INT32, shape, -1, (double)table.sizes[0]);
+    if (one_in(&rig->dice, 2)) indices[1] = draw_mask(trial, shape, 2);
+    return table;
+}
+
+frl_value gather_case(op_trial *trial) {
+    frl_value in[FRL_MAX_INPUTS] = {0};
+    in[0] = rig_weights(&trial->rig, draw_indices(trial, in + 1));
+    return frl_apply(&trial->rig.graph, &frl_op_gather, in, &(frl_gather_attributes){false});
+}
+
+frl_value rows_update_case(op_trial *trial) {
+    test_rig *rig = &trial->rig;
+    frl_value in[FRL_MAX_INPUTS] = {0};
+    ferrule_shape table = draw_indices(trial, in + FRL_UPDATE_INDICES);
+    int64_t steps = frl_shape_of(&rig->graph, in[FRL_UPDATE_INDICES]).sizes[1];
+    for (int i = 0; i < FRL_UPDATE_RATES; i++) in[i] = rig_stored(rig, table, 0, 1);
+    in[FRL_UPDATE_RATES] = rig_fed(rig, rig->dtype, FERRULE_SHAPE(FRL_RATE_COUNT), 0.2, 1);
+    in[FRL_UPDATE_GRADIENT] = rig_input(rig, FERRULE_SHAPE(FERRULE_FREE, steps, table.sizes[1]));
+    frl_apply(&rig->graph, &frl_op_rows_update, in,
+              &(frl_update_attributes){FRL_RULE_ADAM, 0.8, 0.95, 0.1});
+    return FRL_NONE;
+}
+
+// Draws the keys, the values and perhaps their mask. Returns the number of heads.
+static int64_t draw_memory(op_trial *trial, frl_value *in, int64_t most_steps) {
+    test_rig *rig = &trial->rig;
+    int64_t heads = roll(&rig->dice, 1, 3);
+    rig->batch = draw_size(trial, 4);
+    rig->length =
+        trial->scale == LARGE ? roll(&rig->dice, most_steps / 4, most_steps) : draw_size(trial, 20);
+    ferrule_shape shape = FERRULE_SHAPE(FERRULE_FREE, FERRULE_FREE, 0);
+    for (int i = FRL_ATTENTION_KEYS; i <= FRL_ATTENTION_VALUES; i++) {
+        shape.sizes[2] = heads * draw_size(trial, 20);
+        in[i] = rig_input(rig, shape);
+    }
+    if (!one_in(&rig->dice, 3)) in[FRL_ATTENTION_KEY_MASK] = draw_mask(trial, shape, 2);
+    note(trial, "; %lld heads", (long long)heads);
+    return heads;
+}
+
+frl_value attention_case(op_trial *trial) {
+    test_rig *rig = &trial->rig;
+    frl_value in[FRL_MAX_INPUTS] = {0};
+    frl_attention_attributes attention = {
+        draw_memory(trial, in, 300), trial->variant, {0.3, rig->seed}};
+    ferrule_shape queries = frl_shape_of(&rig->graph, in[FRL_ATTENTION_KEYS]);
+    if (one_in(&rig->dice, 2))
+        queries.sizes[1] = draw_size(trial, trial->scale == LARGE ? 120 : 20);
+    in[FRL_ATTENTION_QUERIES] = rig_input(rig, queries);
+    if (one_in(&rig->dice, 2)) in[FRL_ATTENTION_QUERY_MASK] = draw_mask(trial, queries, 2);
+    if (one_in(&rig->dice, 2))
+        in[FRL_ATTENTION_CLOCK] =
+            rig_fed(rig, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE), 0, 1e12);
+    return frl_apply(&rig->graph, &frl_op_attention, in, &attention);
+}
+
+frl_value attending_case(op_trial *trial) {
+    test_rig *rig = &trial->rig;
+    frl_value in[FRL_MAX_INPUTS] = {0};
+    frl_attending_attributes attending = {draw_memory(trial, in, 40),
+                                          trial->number % 3 ? FRL_TANH : FRL_SILU};
+    ferrule_shape x = frl_shape_of(&rig->graph, in[FRL_ATTENTION_KEYS]);
+    int64_t key_width = x.sizes[2];
+    if (!one_in(&rig->dice, 3)) {
+        x.sizes[2] = draw_size(trial, 40);
+        in[FRL_ATTENDING_QUERY_WEIGHTS] = draw_matrix(rig, x.sizes[2], key_width);
+    }
+    in[0] = rig_input(rig, x);
+    in[FRL_ATTENDING_MIX] =
+        draw_matrix(rig, frl_shape_of(&rig->graph, in[FRL_ATTENTION_VALUES]).sizes[2], x.sizes[2]);
+    return frl_apply(&rig->graph, &frl_op_attending, in, &attending);
 }

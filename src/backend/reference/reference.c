@@ -1,5 +1,7 @@
 #include "backend/reference/reference.h"
 
+#include "op/attention.h"
+#include "op/lookup.h"
 #include "op/mask.h"
 #include "op/recurrent.h"
 
@@ -16,9 +18,13 @@ static bool needs_widening(const frl_call *call, int index) {
            !(call->kernel->op->shape_only & FRL_OPERAND(index));
 }
 
+static int64_t work_size(const frl_call *call) {
+    const entry *own = (const entry *)call->kernel;
+    return own->work_size ? own->work_size(call) : 0;
+}
+
 static int64_t scratch_bytes(const frl_call *call) {
-    frl_work_size *work_size = ((const entry *)call->kernel)->work_size;
-    int64_t count = work_size ? work_size(call) : 0;
+    int64_t count = work_size(call);
     for (int i = 0; i < FRL_MAX_INPUTS; i++)
         if (needs_widening(call, i)) count += frl_tensor_count(call->inputs[i]);
     for (int i = 0; i < call->kernel->op->outputs; i++) count += frl_tensor_count(call->outputs[i]);
@@ -62,7 +68,7 @@ static void run(const frl_call *call) {
             memset(spare, 0, (size_t)frl_tensor_count(call->outputs[i]) * sizeof *spare);
         spare += frl_tensor_count(call->outputs[i]);
     }
-    operands.work = spare;
+    operands.work = memset(spare, 0, (size_t)work_size(call) * sizeof *spare);
     ((const entry *)call->kernel)->define(&operands);
     if (op->takes_tail) apply_tail(&operands);
     for (int i = 0; i < op->outputs; i++) narrow(call->outputs[i], operands.out[i]);
@@ -73,7 +79,8 @@ static void run(const frl_call *call) {
 
 // clang-format off
 #define ENTRY(name) {{&frl_op_##name, run, scratch_bytes}, frl_reference_##name}
-#define WORKING(name, work) {{&frl_op_##name, run, scratch_bytes}, frl_reference_##name, frl_reference_##work##_work}
+#define WORKING(name, work) \
+    {{&frl_op_##name, run, scratch_bytes}, frl_reference_##name, frl_reference_##work##_work}
 static const entry entries[] = {
     ENTRY(binary), ENTRY(affine), ENTRY(fill), ENTRY(activate), ENTRY(activate_gradient),
     ENTRY(dropout),
@@ -87,6 +94,9 @@ static const entry entries[] = {
     ENTRY(concat), ENTRY(concat_part),
     ENTRY(select), ENTRY(differs), ENTRY(step_map), ENTRY(take_steps), ENTRY(put_steps),
     WORKING(recurrent, recurrent), WORKING(recurrent_gradient, recurrent),
+    WORKING(attention, attention), WORKING(attention_gradient, attention),
+    WORKING(attending, attention), WORKING(attending_gradient, attention),
+    ENTRY(gather), ENTRY(scatter_add), WORKING(rows_update, rows_update),
     ENTRY(update), ENTRY(product_update), ENTRY(track),
 };
 // clang-format on

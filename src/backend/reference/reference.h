@@ -15,7 +15,7 @@ const frl_op *frl_reference_op(size_t index);
 typedef struct {
     const frl_call *call;
     double *in[FRL_MAX_INPUTS], *out[FRL_MAX_OUTPUTS];
-    double *work; // For the ops that ask for some.
+    double *work; // Zeroed, for the ops that ask for some.
 } frl_operands;
 
 static inline const ferrule_shape *frl_input_shape(const frl_operands *operands, int index) {
@@ -55,10 +55,14 @@ frl_standardizer frl_reference_standardizer(const double *x, int64_t count, doub
 void frl_reference_standardize_back(double *dx, const double *dy, const double *x, int64_t count,
                                     double epsilon);
 
+// One step of the optimizer on weight i.
+void frl_reference_update_one(const frl_operands *operands, int64_t i, double gradient);
+
 // The doubles of `work` that an op needs.
 typedef int64_t frl_work_size(const frl_call *call);
 
-frl_work_size frl_reference_recurrent_work;
+frl_work_size frl_reference_recurrent_work, frl_reference_attention_work,
+    frl_reference_rows_update_work;
 
 typedef void frl_definition(const frl_operands *operands);
 
@@ -76,6 +80,9 @@ frl_definition frl_reference_concat, frl_reference_concat_part;
 frl_definition frl_reference_select, frl_reference_differs, frl_reference_step_map,
     frl_reference_take_steps, frl_reference_put_steps;
 frl_definition frl_reference_recurrent, frl_reference_recurrent_gradient;
+frl_definition frl_reference_attention, frl_reference_attention_gradient, frl_reference_attending,
+    frl_reference_attending_gradient;
+frl_definition frl_reference_gather, frl_reference_scatter_add, frl_reference_rows_update;
 frl_definition frl_reference_update, frl_reference_product_update, frl_reference_track;
 
 #endif

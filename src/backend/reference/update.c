@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static void update_one(const frl_operands *operands, int64_t i, double gradient) {
+void frl_reference_update_one(const frl_operands *operands, int64_t i, double gradient) {
     const frl_update_attributes *update = operands->call->attributes;
     const double *rates = operands->in[FRL_UPDATE_RATES];
     double *weights = operands->in[FRL_UPDATE_WEIGHTS];
@@ -23,7 +23,7 @@ static void update_one(const frl_operands *operands, int64_t i, double gradient)
 
 void frl_reference_update(const frl_operands *operands) {
     for (int64_t i = 0, count = frl_shape_count(frl_input_shape(operands, 0)); i < count; i++)
-        update_one(operands, i, operands->in[FRL_UPDATE_GRADIENT][i]);
+        frl_reference_update_one(operands, i, operands->in[FRL_UPDATE_GRADIENT][i]);
 }
 
 void frl_reference_product_update(const frl_operands *operands) {
@@ -36,7 +36,7 @@ void frl_reference_product_update(const frl_operands *operands) {
             double gradient = 0;
             for (int64_t k = 0; k < depth; k++)
                 gradient += a[k * rows + row] * b[k * columns + column];
-            update_one(operands, row * columns + column, gradient);
+            frl_reference_update_one(operands, row * columns + column, gradient);
         }
     }
 }

@@ -1,6 +1,6 @@
 #include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/kernels.h"
-#include "base/random.h"
+#include "backend/cpu/kernels/random.h"
 #include "op/mask.h"
 
 FRL_INLINE vector combine(frl_binary_function function, vector a, vector b) {
@@ -103,33 +103,13 @@ static void select_range(const frl_call *call, int64_t first, int64_t end) {
     }
 }
 
-// frl_random_narrow, from `position` on.
-FRL_INLINE vector_bits draw(uint64_t key, int64_t position) {
-    vector_bits bits = (vector_bits)vector_lane_numbers() + (uint32_t)position;
-    for (int half = 0; half < 2; half++) {
-        bits += (uint32_t)(key >> 32 * half);
-        bits = (bits ^ bits >> 16) * FRL_RANDOM_FIRST_MULTIPLIER;
-        bits = (bits ^ bits >> 13) * FRL_RANDOM_SECOND_MULTIPLIER;
-    }
-    return bits;
-}
-
 static void dropout_range(const frl_call *call, int64_t first, int64_t end) {
-    const frl_dropout_attributes *dropout = call->attributes;
-    const uint32_t threshold = frl_dropout_threshold(dropout);
-    const float gain = (float)(1 / (1 - dropout->rate));
     const int64_t size = frl_fold(&call->outputs[0]->shape, 0, 1).inner;
     for (int64_t count; first < end; first += count) {
-        uint64_t key = frl_dropout_key(dropout, call->inputs[1]->data, first / size);
-        int64_t position = first % size;
-        const float *x = frl_input(call, 0) + first;
-        float *y = frl_output(call, 0) + first;
-        count = frl_min(size - position, end - first);
-        for (int64_t i = 0; i < count; i += LANES)
-            vector_store(y + i,
-                         vector_keep(draw(key, position + i) >= threshold,
-                                     gain * vector_load(x + i, count - i)),
-                         count - i);
+        uint64_t key = frl_dropout_key(call->attributes, call->inputs[1]->data, first / size);
+        count = frl_min(size - first % size, end - first);
+        frl_row_drop(frl_output(call, 0) + first, frl_input(call, 0) + first, count,
+                     call->attributes, key, first % size);
     }
 }
 

@@ -10,10 +10,13 @@
 // One line for each file.
 #define FRL_KERNEL_FILES(X)                                                                        \
     X(activate)                                                                                    \
+    X(attending)                                                                                   \
+    X(attention)                                                                                   \
     X(concat)                                                                                      \
     X(convolution)                                                                                 \
     X(convolution_weights)                                                                         \
     X(elementwise)                                                                                 \
+    X(lookup)                                                                                      \
     X(matmul)                                                                                      \
     X(normalize)                                                                                   \
     X(pool)                                                                                        \

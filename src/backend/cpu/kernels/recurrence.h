@@ -7,6 +7,7 @@
 #include "backend/cpu/kernels/cells.h"
 #include "backend/cpu/kernels/matrices.h"
 #include "backend/cpu/kernels/panels.h"
+#include "backend/cpu/kernels/rows.h"
 #include "backend/cpu/packing.h"
 
 // R is used in two parts. The first's product with h' is added to the sums as it is. The cell has a
@@ -58,12 +59,6 @@ static inline frl_team_rows frl_team_at(const frl_recurrence *job, int64_t team,
 // stores the product at `to`, or adds it there.
 void frl_team_multiply(const frl_recurrence *job, frl_team_rows team, float *records, int part,
                        int64_t from, int64_t to, bool adds);
-
-// Copies `count` floats, or zeroes them if `from` is NULL.
-static inline void frl_copy_or_clear(float *to, const float *from, int64_t count) {
-    for (int64_t i = 0; i < count; i += LANES)
-        vector_store(to + i, from ? vector_load(from + i, count - i) : vector_all(0), count - i);
-}
 
 // An example's row of a [batch, units] operand, or NULL if that is absent.
 static inline const float *frl_example_row(const frl_recurrence *job, int operand,

@@ -1,4 +1,4 @@
-// Sums along one row, and what is made of them.
+// Work along one row.
 #ifndef FRL_BACKEND_CPU_KERNELS_ROWS_H
 #define FRL_BACKEND_CPU_KERNELS_ROWS_H
 
@@ -7,6 +7,21 @@
 // Which lanes of a load of `count` are real.
 FRL_INLINE vector_mask vector_first_lanes(int64_t count) {
     return vector_lane_numbers() < (int32_t)frl_min(count, LANES);
+}
+
+// Copies `count` floats, or zeroes them if `from` is NULL.
+static inline void frl_copy_or_clear(float *to, const float *from, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES)
+        vector_store(to + i, from ? vector_load(from + i, count - i) : vector_all(0), count - i);
+}
+
+// to += factor * from
+static inline void frl_row_add(float *to, float factor, const float *from, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES)
+        vector_store(to + i,
+                     vector_multiply_add(vector_all(factor), vector_load(from + i, count - i),
+                                         vector_load(to + i, count - i)),
+                     count - i);
 }
 
 // Stretches are summed apart, so that a long row loses no more digits than a short one.
@@ -49,6 +64,15 @@ FRL_INLINE frl_normalizer frl_row_exponentials(float *out, const float *x, int64
         sum += vector_keep(vector_first_lanes(count - i), e);
     }
     return (frl_normalizer){shift, vector_sum(sum)};
+}
+
+// The gradient of y = softmax(x). dx may be dy.
+static inline void frl_row_softmax_back(float *dx, const float *dy, const float *y, int64_t count) {
+    const float mean = frl_row_dot(dy, y, count);
+    for (int64_t i = 0; i < count; i += LANES)
+        vector_store(dx + i,
+                     vector_load(y + i, count - i) * (vector_load(dy + i, count - i) - mean),
+                     count - i);
 }
 
 static inline void frl_row_scale(float *x, float factor, int64_t count) {

@@ -13,15 +13,9 @@ static void softmax_range(const frl_call *call, int64_t first, int64_t end) {
 
 static void softmax_gradient_range(const frl_call *call, int64_t first, int64_t end) {
     const int64_t classes = frl_tensor_channels(call->inputs[0]);
-    for (int64_t row = first; row < end; row++) {
-        const float *dy = frl_input(call, 0) + row * classes,
-                    *y = frl_input(call, 1) + row * classes;
-        float *dx = frl_output(call, 0) + row * classes, mean = frl_row_dot(dy, y, classes);
-        for (int64_t i = 0; i < classes; i += LANES)
-            vector_store(
-                dx + i, vector_load(y + i, classes - i) * (vector_load(dy + i, classes - i) - mean),
-                classes - i);
-    }
+    for (int64_t at = first * classes; at < end * classes; at += classes)
+        frl_row_softmax_back(frl_output(call, 0) + at, frl_input(call, 0) + at,
+                             frl_input(call, 1) + at, classes);
 }
 
 // A row's target: a distribution, or else one class. `mass` is 0 for a row that costs nothing.
