@@ -12,6 +12,9 @@ const flag common_flags[] = {
 const flag compute_flags[] = {
     {"dtype", "float32|float64", CHOICE, FOR_MODEL,
      "The type to compute in. Default: the model's."},
+    {"layout", "channels_last|channels_first", CHOICE, FOR_MODEL,
+     "Where the channels are in arrays, predictions and a description's inputs. Default: the "
+     "model's."},
     {"backend", "cpu|reference", CHOICE, FOR_CONTEXT,
      "The tuned kernels (default), or the plain loops that define each op."},
     {"isa", "NAME", TEXT, FOR_CONTEXT,

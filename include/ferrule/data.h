@@ -17,9 +17,24 @@ FERRULE_API ferrule_status ferrule_data_new(ferrule_data **out, ferrule_context 
 /// Adds an array whose first axis counts the examples. Name it after the input or output that it
 /// feeds; with one of each, "x" and "y" will do. The values are not copied, so they must outlive
 /// the data set and its splits.
+///
+/// Padding may hold anything. It is marked by further arrays, of any type:
+///   NAME_lengths  The real steps that each example of NAME starts with.
+///   lengths       The same, for every input that is a sequence.
+///   NAME_mask     1 for what is real and 0 for padding, for each example, step or cell or, for a
+///                 target, each value. An axis of size 1 after the first is repeated.
+/// A target that has an input's steps, and no lengths of its own, also has that input's padding.
 FERRULE_API ferrule_status ferrule_data_add_array(ferrule_data *data, const char *name,
                                                   ferrule_dtype dtype, ferrule_shape shape,
                                                   const void *values);
+
+/// As ferrule_data_add_array, for `count` sequences packed end to end. The first axis of `shape`
+/// counts frames, and sequence i is those from starts[i] up to starts[i + 1]. The `count` + 1
+/// starts are copied.
+FERRULE_API ferrule_status ferrule_data_add_sequences(ferrule_data *data, const char *name,
+                                                      ferrule_dtype dtype, ferrule_shape shape,
+                                                      const void *frames, const int64_t *starts,
+                                                      size_t count);
 
 /// Writes the values of example `index` to `example` and returns true, or returns false to fail the
 /// call that needed them. Examples are asked for in any order and more than once, on that call's

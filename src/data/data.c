@@ -28,12 +28,17 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
     return FERRULE_OK;
 }
 
+static void release_array(const frl_array *array, const ferrule_context *context) {
+    if (array->owned) frl_release(context, array->tensor.data);
+    frl_release(context, array->starts);
+}
+
 void ferrule_data_free(ferrule_data *data) {
     if (!data) return;
     frl_source *source = data->source;
     if (source && atomic_fetch_sub(&source->references, 1) == 1) {
         for (int64_t i = 0; i < source->array_count; i++)
-            if (source->arrays[i].owned) frl_release(data->context, source->arrays[i].tensor.data);
+            release_array(&source->arrays[i], data->context);
         if (source->is_table) frl_table_free(&source->table);
         frl_release(data->context, source->arrays);
         frl_release(data->context, source->origin);
@@ -139,7 +144,7 @@ ferrule_status frl_data_add(ferrule_data *data, const frl_array *array) {
         status = frl_reserve(data->context, &source->arrays, &source->array_capacity,
                              source->array_count + 1, sizeof *array);
     if (status) {
-        if (array->owned) frl_release(data->context, array->tensor.data);
+        release_array(array, data->context);
         return frl_fail_in_data(frl_fail_in(status, "array '%s'", array->name), data);
     }
     source->arrays[source->array_count++] = *array;
@@ -149,6 +154,7 @@ ferrule_status frl_data_add(ferrule_data *data, const frl_array *array) {
 static ferrule_status add_named(ferrule_data *data, const char *name, frl_array array) {
     if (frl_format(array.name, sizeof array.name, "%s", name) < sizeof array.name)
         return frl_data_add(data, &array);
+    release_array(&array, data->context);
     return frl_fail(FERRULE_E_USAGE, "an array's name must be under %d bytes", FRL_NAME_SIZE);
 }
 
@@ -164,6 +170,18 @@ ferrule_status ferrule_data_add_callback(ferrule_data *data, const char *name, f
     if (!data || !name || !read) return frl_fail_null();
     return add_named(data, name,
                      (frl_array){.tensor = {dtype, shape, NULL}, .read = read, .user = user});
+}
+
+ferrule_status ferrule_data_add_sequences(ferrule_data *data, const char *name, ferrule_dtype dtype,
+                                          ferrule_shape shape, const void *frames,
+                                          const int64_t *starts, size_t count) {
+    if (!data || !name || !frames || !starts) return frl_fail_null();
+    if (count > FRL_LARGEST_SIZE)
+        return frl_fail(FERRULE_E_USAGE, "a data set cannot have %zu sequences", count);
+    frl_array array = {.tensor = {dtype, shape, (void *)frames}};
+    frl_tensor offsets = {FERRULE_INT64, FERRULE_SHAPE((int64_t)count + 1), (void *)starts};
+    ferrule_status status = frl_array_pack(&array, data->context, &offsets);
+    return status ? frl_fail_in(status, "array '%s'", name) : add_named(data, name, array);
 }
 
 // The examples of `data` whose mark is `wanted`.
@@ -216,20 +234,6 @@ ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
             frl_fail(FERRULE_E_DATA, "there are too few examples to hold any out"), data);
     int64_t count = frl_clamp(llround(fraction * (double)total), 1, total - 1);
     return split(kept, held_out, data, count, frl_random_key(seed, "holdout"));
-}
-
-void *frl_array_staging(const ferrule_context *context, const frl_array *array) {
-    return frl_allocate(context, array->read ? frl_array_example_size(array) : 0,
-                        frl_dtype_size(array->tensor.dtype));
-}
-
-ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
-                                 void *staging) {
-    *out = array->read ? staging
-                       : frl_element(array->tensor.dtype, array->tensor.data,
-                                     row * frl_array_example_size(array));
-    if (!array->read || array->read(array->user, row, staging)) return FERRULE_OK;
-    return frl_fail(FERRULE_E_DATA, "the callback failed");
 }
 
 ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data) {

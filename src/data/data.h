@@ -16,6 +16,10 @@ typedef struct {
     void *user;
     bool owned;             // The data came from frl_allocate, and goes with the source.
     bool may_end_in_target; // Its rows feed an input that is as wide, or one value narrower.
+
+    // For sequences packed end to end, the frame that each starts at, and then the end. The shape's
+    // second axis is that of the longest. It goes with the source.
+    int64_t *starts;
 } frl_array;
 
 typedef struct {
@@ -41,6 +45,10 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
 // Takes over an owned array's data, even on failure.
 ferrule_status frl_data_add(ferrule_data *data, const frl_array *array);
 
+// Makes a tensor of frames an array of sequences, given their starts and then their end.
+ferrule_status frl_array_pack(frl_array *array, const ferrule_context *context,
+                              const frl_tensor *starts);
+
 // NULL if there is none by that name.
 const frl_array *frl_data_array(const ferrule_data *data, const char *name);
 
@@ -61,6 +69,15 @@ ferrule_status frl_array_example(const void **out, const frl_array *array, int64
 static inline int64_t frl_array_example_size(const frl_array *array) {
     return frl_shape_product(&array->tensor.shape, 1, array->tensor.shape.rank);
 }
+
+// The size of an example's first axis.
+static inline int64_t frl_array_steps(const frl_array *array, int64_t row) {
+    if (array->starts) return array->starts[row + 1] - array->starts[row];
+    return array->tensor.shape.rank > 1 ? array->tensor.shape.sizes[1] : 1;
+}
+
+// The shape of one example. Packed sequences give the one that they would have if padded.
+ferrule_shape frl_array_shape(const frl_array *array, bool channels_first);
 
 // Room for one example, for frl_array_example.
 void *frl_array_staging(const ferrule_context *context, const frl_array *array);

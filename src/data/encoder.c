@@ -69,8 +69,7 @@ int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const 
                                               : 0);
         return index + 1;
     }
-    memset(frl_element(to->dtype, to->data, index), 0,
-           (size_t)column->category_count * frl_dtype_size(to->dtype));
+    frl_clear(to, index, column->category_count);
     int64_t category = frl_column_category(column, cell);
     if (category >= 0) frl_set(to, index + category, 1);
     return index + column->category_count;
@@ -126,6 +125,22 @@ ferrule_status frl_encoder_locate(int64_t *positions, const frl_encoder *encoder
     return FERRULE_OK;
 }
 
+ferrule_shape frl_port_outer_shape(const frl_port *port, const ferrule_shape *inner) {
+    bool turned = port->channels_first && inner->rank == port->shape.rank;
+    return turned ? frl_shape_channels_first(inner) : *inner;
+}
+
+ferrule_shape frl_port_inner_shape(const frl_port *port, const ferrule_shape *outer) {
+    bool turned = port->channels_first && outer->rank == port->shape.rank;
+    return turned ? frl_shape_channels_last(outer) : *outer;
+}
+
+int64_t frl_port_inner_index(const frl_port *port, const frl_tensor *output, int64_t index) {
+    if (!port->channels_first) return index;
+    return frl_channel_first_index(index, frl_tensor_channels(output),
+                                   frl_shape_product(&output->shape, 1, output->shape.rank - 1));
+}
+
 static ferrule_shape squeezed(const ferrule_shape *shape) {
     ferrule_shape out = {0};
     for (int axis = 0; axis < shape->rank; axis++)
@@ -142,44 +157,56 @@ ferrule_status frl_port_accept(ferrule_shape *out, const frl_port *port,
                 "the model was trained on a table whose column '%s' holds categories; give "
                 "it a table or a record, not an array",
                 port->encoder.columns[i].name);
-    const ferrule_shape *needed = &port->shape;
-    *out = *given;
-    if (given->rank == needed->rank - 1 && frl_shape_channels(needed) == 1)
+    ferrule_shape needed = frl_port_outer_shape(port, &port->shape);
+    *out = frl_port_inner_shape(port, given);
+    if (given->rank == needed.rank - 1 && frl_shape_channels(&port->shape) == 1)
         out->sizes[out->rank++] = 1;
-    if (frl_shapes_agree(out, needed)) return FERRULE_OK;
-    ferrule_shape have = squeezed(given), want = squeezed(needed);
-    *out = *needed;
+    if (port->index_limit && given->rank == needed.rank + 1 && frl_shape_channels(given) == 1)
+        out->rank--;
+    if (frl_shapes_agree(out, &port->shape)) return FERRULE_OK;
+    ferrule_shape have = squeezed(given), want = squeezed(&needed);
+    *out = port->shape;
     if (frl_shape_count(&have) == frl_shape_count(&want) &&
         (have.rank == 1 || want.rank == 1 || frl_shape_equal(&have, &want)))
         return FERRULE_OK;
-    return frl_fail(FERRULE_E_SHAPE, "%s '%s' needs examples of shape %s, but they have shape %s",
+    ferrule_shape turned =
+        port->channels_first ? frl_shape_channels_first(given) : frl_shape_channels_last(given);
+    return frl_fail(FERRULE_E_SHAPE, "%s '%s' needs examples of shape %s, but they have shape %s%s",
                     port->kind == FRL_PORT_INPUT ? "input" : "layer", port->name,
-                    frl_shape_text(needed).chars, frl_shape_text(given).chars);
+                    frl_shape_text(&needed).chars, frl_shape_text(given).chars,
+                    frl_shapes_agree(&turned, &needed) ? "; check the option 'layout'" : "");
 }
 
 static bool standardizes(const frl_port *port) {
     return port->encoder.count && !port->encoder.columns[0].categorical;
 }
 
+static bool are_pixels(const frl_port *port, ferrule_dtype dtype) {
+    return port->kind == FRL_PORT_INPUT && dtype == FERRULE_UINT8 && !port->encoder.table_width &&
+           !port->index_limit;
+}
+
+double frl_port_scale(const frl_port *port, ferrule_dtype dtype, double value, int64_t index) {
+    const frl_encoder *encoder = &port->encoder;
+    if (are_pixels(port, dtype)) value /= 255;
+    if (!standardizes(port)) return value;
+    const frl_column *column = &encoder->columns[index % encoder->count];
+    bool missing = isnan(value) && encoder->table_width && port->kind == FRL_PORT_INPUT;
+    return missing ? 0 : (value - column->mean) / column->deviation;
+}
+
 void frl_port_encode(const frl_port *port, const frl_tensor *to, int64_t index, ferrule_dtype dtype,
                      const void *values, int64_t count) {
-    const frl_encoder *encoder = &port->encoder;
-    bool pixels = port->kind == FRL_PORT_INPUT && dtype == FERRULE_UINT8 && !encoder->table_width;
+    bool pixels = are_pixels(port, dtype);
     if (pixels && !standardizes(port) && to->dtype == FERRULE_FLOAT32) {
         float *restrict out = (float *)to->data + index;
         for (int64_t i = 0; i < count; i++) out[i] = (float)((const uint8_t *)values)[i] / 255;
     } else if (!pixels && !standardizes(port)) {
         frl_convert(to->dtype, frl_element(to->dtype, to->data, index), dtype, values, count);
     } else {
-        for (int64_t i = 0; i < count; i++) {
-            double value = frl_element_get(dtype, values, i) / (pixels ? 255 : 1);
-            if (standardizes(port)) {
-                const frl_column *column = &encoder->columns[i % encoder->count];
-                bool missing = isnan(value) && encoder->table_width && port->kind == FRL_PORT_INPUT;
-                value = missing ? 0 : (value - column->mean) / column->deviation;
-            }
-            frl_set(to, index + i, value);
-        }
+        for (int64_t i = 0; i < count; i++)
+            frl_set(to, index + i,
+                    frl_port_scale(port, dtype, frl_element_get(dtype, values, i), i));
     }
 }
 

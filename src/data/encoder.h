@@ -3,6 +3,7 @@
 #define FRL_DATA_ENCODER_H
 
 #include "data/data.h"
+#include "data/layout.h"
 
 // A column of a table, or a channel of a standardised array.
 typedef struct {
@@ -42,7 +43,30 @@ typedef struct {
     ferrule_shape shape;               // Of one example, on the network's side.
     bool gives_logits, is_provisional; // As in frl_objective.
     frl_encoder encoder;
+    bool channels_first; // On the data's side. Never set for indices, or with no positions.
+
+    // As in frl_reading. `reader` is the layer that takes the indices.
+    int64_t index_limit;
+    char reader[FRL_NAME_SIZE];
+    bool has_padding;
+    double padding;
 } frl_port;
+
+static inline bool frl_port_has_classes(const frl_port *port) {
+    return port->kind == FRL_PORT_CLASSES || port->kind == FRL_PORT_BINARY;
+}
+
+// Whether its examples may have any number of steps.
+static inline bool frl_port_varies(const frl_port *port) {
+    return port->shape.rank && port->shape.sizes[0] == FERRULE_FREE;
+}
+
+// These take the shape of one example from the network's side to the data's, and back.
+ferrule_shape frl_port_outer_shape(const frl_port *port, const ferrule_shape *inner);
+ferrule_shape frl_port_inner_shape(const frl_port *port, const ferrule_shape *outer);
+
+// The element of a batch of outputs that comes at `index` in the data's layout.
+int64_t frl_port_inner_index(const frl_port *port, const frl_tensor *output, int64_t index);
 
 void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context);
 
@@ -73,7 +97,11 @@ ferrule_status frl_encoder_locate(int64_t *positions, const frl_encoder *encoder
 ferrule_status frl_port_accept(ferrule_shape *out, const frl_port *port,
                                const ferrule_shape *given);
 
-// Writes `count` values of whole examples at `index` in `to`, in the network's units.
+// Value `index` of an example, in the network's units.
+double frl_port_scale(const frl_port *port, ferrule_dtype dtype, double value, int64_t index);
+
+// The same for `count` values that start at a first channel, written at `index` in `to`. It knows
+// nothing of padding or layout: see frl_example_write.
 void frl_port_encode(const frl_port *port, const frl_tensor *to, int64_t index, ferrule_dtype dtype,
                      const void *values, int64_t count);
 

@@ -2,7 +2,7 @@
 #ifndef FRL_DATA_FEED_H
 #define FRL_DATA_FEED_H
 
-#include "data/encoder.h"
+#include "data/example.h"
 
 typedef struct {
     frl_port *items; // The inputs, then the outputs.
@@ -21,16 +21,25 @@ typedef enum {
 // How one port is fed. A port that is not has no `port`.
 typedef struct {
     const frl_port *port;
-    const frl_array *array;
-    void *staging;
-    int64_t *positions;  // For a table: where the encoder's columns are.
-    ferrule_shape shape; // Of one example, as the network takes it.
+    ferrule_shape shape; // Of one example, as the network takes it, with all of its padding.
     int mask_rank;       // The axes of its mask, the batch included; 0 for none.
-    bool as_indices;     // Classes as int32, rather than as a distribution.
+    bool as_indices;     // int32: an embedding's input, or classes rather than a distribution.
+    bool has_steps;      // The first axis of `shape` is one of positions, such as time.
+
+    const frl_array *array, *lengths, *mask;
+    void *staging, *mask_staging;
+    frl_example example; // The row in hand, so a feed serves one thread.
+
+    int64_t *positions; // For a table: where the encoder's columns are.
 } frl_channel;
 
 typedef struct {
     const ferrule_data *data;
+    const frl_ports *ports;
+    const struct frl_feeder *feeder;
+    frl_purpose purpose;
+    bool is_preview;
+    bool trims;            // A batch may leave off the padding that all its rows end in.
     frl_channel *channels; // One for each port.
     int64_t channel_count;
     int64_t *rows; // The source's rows to use: those of the data set, less any with no target.
@@ -43,7 +52,23 @@ ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl
                              frl_purpose purpose);
 void frl_feed_free(frl_feed *feed);
 
-// Writes `count` of the source's rows into the batch `to`, for one port. Allocates nothing.
+// For a port with steps: how many of them hold all that is real in these rows; at least 1. Ports
+// with the same steps get the same answer.
+ferrule_status frl_feed_extent(int64_t *out, const frl_feed *feed, int64_t port,
+                               const int64_t *rows, int64_t count);
+
+// Where rows go. For a port with steps, the shape of `values` says how many to write.
+typedef struct {
+    const frl_tensor *values, *mask; // The mask may be NULL.
+    int64_t first_step;              // Of the source; 0 for a port with no steps.
+    int64_t slot;                    // The batch's row to start at.
+} frl_place;
+
+// Writes `count` of the source's rows, and their mask, for one port. Allocates nothing.
+ferrule_status frl_feed_fill_steps(const frl_feed *feed, int64_t port, frl_place place,
+                                   const int64_t *rows, int64_t count);
+
+// The same for whole examples, whatever the shape of `to`, and with no mask.
 ferrule_status frl_feed_fill(const frl_feed *feed, int64_t port, const frl_tensor *to,
                              const int64_t *rows, int64_t count);
 

@@ -3,7 +3,7 @@
 #ifndef FRL_DATA_FIT_H
 #define FRL_DATA_FIT_H
 
-#include "data/encoder.h"
+#include "data/feed.h"
 
 // Fits every column of a table but its target and those that are ignored.
 ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data);
@@ -13,9 +13,9 @@ ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data);
 ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, bool as_classes,
                                     int64_t units);
 
-// Fits a mean and a deviation to each of `channels` interleaved channels.
-ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_array *array,
-                             int64_t channels, bool is_input);
+// Fits a mean and a deviation to each channel of a port, over real values alone.
+ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_ports *ports,
+                             int64_t port);
 
 typedef struct {
     ferrule_shape shape;  // Of one example.
@@ -26,7 +26,12 @@ typedef struct {
 } frl_survey;
 
 ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data);
-ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const frl_array *array);
+ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const frl_ports *ports,
+                                int64_t port);
+
+// The shape that suits an input which is left to the data, in the data's layout.
+ferrule_shape frl_input_shape_for(const ferrule_data *data, const frl_array *array,
+                                  const char *name, bool as_indices, bool channels_first);
 
 // Finds the array for a port: that of its name or, if it is the `only` one of its side, "x" or "y".
 ferrule_status frl_find_array(const frl_array **out, const ferrule_data *data, const char *name,

@@ -36,12 +36,32 @@ static ferrule_status settle_table_input(frl_entry *input, frl_encoder *encoder,
     return frl_fail_in_data(FERRULE_E_SHAPE, data);
 }
 
-static ferrule_status settle_array_input(frl_entry *input, const ferrule_data *data, bool only) {
+static ferrule_status settle_array_input(frl_description *description, int32_t index,
+                                         const ferrule_data *data, bool only) {
+    frl_entry *input = &description->entries[index];
     const frl_array *array = NULL;
     ferrule_status status = frl_find_array(&array, data, input->name, true, only);
     if (status || input->shape.rank) return status;
-    input->shape =
-        array->tensor.shape.rank > 1 ? frl_shape_example(&array->tensor.shape) : FERRULE_SHAPE(1);
+    input->shape = frl_input_shape_for(data, array, input->name,
+                                       frl_description_index_reader(description, index),
+                                       description->options.layout == FRL_CHANNELS_FIRST);
+    return FERRULE_OK;
+}
+
+// Each vocabulary that `model` leaves open reaches to the highest index in the data.
+static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_model *model,
+                                          const ferrule_data *data) {
+    for (int64_t i = 0; i < model->description.count; i++) {
+        const frl_entry *given = &model->description.entries[i];
+        if (!given->type || !given->type->index_inputs || !frl_entry_is_open(given)) continue;
+        int64_t port = 0;
+        frl_survey indices;
+        ferrule_status status = frl_model_find_port(
+            &port, draft, model->description.entries[given->inputs[0]].name, true);
+        if (!status) status = frl_survey_array(&indices, data, &draft->ports, port);
+        if (status) return status;
+        *frl_entry_open_size(&draft->description.entries[i]) = indices.classes;
+    }
     return FERRULE_OK;
 }
 
@@ -77,12 +97,9 @@ static ferrule_status settle_output(ferrule_model *draft, const frl_port *port, 
                                     const ferrule_data *data) {
     if (!open && !port->is_provisional) return FERRULE_OK;
     frl_survey target;
-    const frl_array *array = NULL;
-    bool is_table = data->source->is_table;
-    ferrule_status status = is_table ? frl_survey_table(&target, data)
-                                     : frl_find_array(&array, data, port->name, false,
-                                                      count_heads(&draft->description) == 1);
-    if (!status && !is_table) status = frl_survey_array(&target, data, array);
+    ferrule_status status = data->source->is_table ? frl_survey_table(&target, data)
+                                                   : frl_survey_array(&target, data, &draft->ports,
+                                                                      port - draft->ports.items);
     if (!status) settle_head(entry_of(draft, port)->config, open, port, &target);
     return status;
 }
@@ -115,13 +132,12 @@ static ferrule_status fit_table_target(frl_port *port, const ferrule_data *data)
     return frl_fail_in_data(FERRULE_E_SHAPE, data);
 }
 
-static ferrule_status fit_array_port(frl_port *port, const ferrule_data *data, bool only) {
-    const frl_array *array = NULL;
-    int64_t channels = frl_shape_channels(&port->shape);
-    bool is_input = port->kind == FRL_PORT_INPUT;
-    if ((!is_input && port->kind != FRL_PORT_VALUES) || channels == FERRULE_FREE) return FERRULE_OK;
-    ferrule_status status = frl_find_array(&array, data, port->name, is_input, only);
-    return status ? status : frl_fit_array(&port->encoder, data, array, channels, is_input);
+static ferrule_status fit_array_port(frl_ports *ports, int64_t index, const ferrule_data *data) {
+    frl_port *port = &ports->items[index];
+    bool has_amounts =
+        port->kind == FRL_PORT_INPUT ? !port->index_limit : port->kind == FRL_PORT_VALUES;
+    if (!has_amounts || frl_shape_channels(&port->shape) == FERRULE_FREE) return FERRULE_OK;
+    return frl_fit_array(&port->encoder, data, ports, index);
 }
 
 static ferrule_status settle_inputs(ferrule_model *draft, frl_encoder *table_encoder,
@@ -133,15 +149,19 @@ static ferrule_status settle_inputs(ferrule_model *draft, frl_encoder *table_enc
                                          "a table feeds one input and one loss, but the model has "
                                          "more; give it named arrays, as in an .npz file"),
                                 data);
+    if (data->source->is_table && frl_description_index_reader(description, 0))
+        return frl_fail_in_data(frl_fail(FERRULE_E_DATA,
+                                         "an embedding takes indices, which a table does not give; "
+                                         "give it an array, or text with the option 'tokens'"),
+                                data);
     ferrule_status status = FERRULE_OK;
-    for (frl_entry *entry = description->entries;
-         entry < description->entries + description->count && !status; entry++) {
+    for (int32_t i = 0; i < description->count && !status; i++) {
+        frl_entry *entry = &description->entries[i];
         if (entry->type) {
-            if (frl_entry_is_open(entry))
-                ((frl_head *)entry->config)->units = 2; // For the trial build.
+            if (frl_entry_is_open(entry)) *frl_entry_open_size(entry) = 2; // For the trial build.
         } else {
             status = data->source->is_table ? settle_table_input(entry, table_encoder, data)
-                                            : settle_array_input(entry, data, only);
+                                            : settle_array_input(description, i, data, only);
         }
     }
     return status;
@@ -158,6 +178,7 @@ static ferrule_status adapt_draft(ferrule_model *draft, const ferrule_model *mod
         return status;
     }
     ports->items[0].encoder = table_encoder;
+    if (!data->source->is_table) status = settle_vocabularies(draft, model, data);
     for (int64_t i = ports->input_count; i < ports->count && !status; i++) {
         const frl_entry *given =
             &model->description
@@ -172,9 +193,7 @@ static ferrule_status adapt_draft(ferrule_model *draft, const ferrule_model *mod
         if (data->source->is_table) {
             if (!is_input && port->kind != FRL_PORT_FEATURES) status = fit_table_target(port, data);
         } else if (draft->description.options.standardize) {
-            status = fit_array_port(
-                port, data,
-                (is_input ? ports->input_count : count_heads(&draft->description)) == 1);
+            status = fit_array_port(ports, i, data);
         }
     }
     return status;

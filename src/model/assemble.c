@@ -14,17 +14,10 @@ static unsigned input_bit(int position) {
     return position < FRL_MAX_INPUTS ? FRL_OPERAND(position) : 0;
 }
 
-static bool is_read_as_indices(const frl_description *description, int32_t input) {
-    for (const frl_entry *entry = description->entries;
-         entry < description->entries + description->count; entry++)
-        for (int i = 0; i < entry->input_count; i++)
-            if (entry->inputs[i] == input && entry->type->index_inputs & input_bit(i)) return true;
-    return false;
-}
-
 static bool has_free_time(const frl_description *description) {
-    for (int64_t i = 0; i < description->count; i++)
-        if (!description->entries[i].type && description->entries[i].shape.sizes[0] == FERRULE_FREE)
+    for (int32_t i = 0; i < description->count; i++)
+        if (!description->entries[i].type &&
+            frl_description_input_shape(description, i).sizes[0] == FERRULE_FREE)
             return true;
     return false;
 }
@@ -34,8 +27,9 @@ static bool has_free_time(const frl_description *description) {
 static void add_input(frl_network *network, int32_t index, const frl_build_options *options) {
     const frl_description *description = network->description;
     frl_graph *graph = &network->graph;
-    bool is_indices = is_read_as_indices(description, index);
-    ferrule_shape shape = frl_shape_batched(FERRULE_FREE, &description->entries[index].shape);
+    bool is_indices = frl_description_index_reader(description, index);
+    ferrule_shape example = frl_description_input_shape(description, index);
+    ferrule_shape shape = frl_shape_batched(FERRULE_FREE, &example);
     if (options->pieces && !has_free_time(description) && shape.rank + is_indices > 2)
         shape.sizes[1] = FERRULE_FREE;
     frl_terminal input = {.entry = index,

@@ -2,8 +2,12 @@
 
 #include "base/number.h"
 #include "base/unicode.h"
+#include "data/layout.h"
 
 #include <string.h>
+
+static const frl_choice layouts[] = {
+    {"channels_last", FRL_CHANNELS_LAST}, {"channels_first", FRL_CHANNELS_FIRST}, {0}};
 
 const frl_field frl_model_fields[] = {
     {FRL_FIELD(frl_model_options, dtype), FRL_CHOICE(frl_real_dtypes), "float32",
@@ -12,6 +16,8 @@ const frl_field frl_model_fields[] = {
      "Seeds the weights, the order of examples and dropout."},
     {FRL_FIELD(frl_model_options, standardize), FRL_BOOLEAN, "false",
      "Whether to standardise each channel of arrays, as a table's numbers always are."},
+    {FRL_FIELD(frl_model_options, layout), FRL_CHOICE(layouts), "channels_last",
+     "Where the channels are in the inputs' shapes, and in arrays and predictions."},
     {0},
 };
 
@@ -75,6 +81,22 @@ int32_t frl_description_find(const frl_description *description, const char *nam
     for (int32_t i = 0; i < description->count; i++)
         if (strcmp(description->entries[i].name, name) == 0) return i;
     return -1;
+}
+
+const frl_entry *frl_description_index_reader(const frl_description *description, int32_t input) {
+    for (const frl_entry *entry = description->entries;
+         entry < description->entries + description->count; entry++)
+        for (int i = 0; i < entry->input_count && i < FRL_MAX_INPUTS; i++)
+            if (entry->inputs[i] == input && entry->type->index_inputs & FRL_OPERAND(i))
+                return entry;
+    return NULL;
+}
+
+ferrule_shape frl_description_input_shape(const frl_description *description, int32_t input) {
+    const ferrule_shape *shape = &description->entries[input].shape;
+    bool turned = description->options.layout == FRL_CHANNELS_FIRST &&
+                  !frl_description_index_reader(description, input);
+    return turned ? frl_shape_channels_last(shape) : *shape;
 }
 
 static ferrule_status set_name(frl_entry *entry, const frl_description *description,
@@ -190,10 +212,15 @@ ferrule_status frl_description_set_options(frl_description *description, const c
     return status;
 }
 
+int64_t *frl_entry_open_size(const frl_entry *entry) {
+    if (entry->type && entry->type->index_inputs) return entry->config; // Its vocabulary.
+    bool has_units = entry->type && entry->type->head == FRL_HEAD_WITH_UNITS;
+    return has_units ? &((frl_head *)entry->config)->units : NULL;
+}
+
 bool frl_entry_is_open(const frl_entry *entry) {
-    if (!entry->type) return entry->shape.rank == 0;
-    return entry->type->head == FRL_HEAD_WITH_UNITS &&
-           ((const frl_head *)entry->config)->units == 0;
+    const int64_t *size = frl_entry_open_size(entry);
+    return entry->type ? size && *size == 0 : entry->shape.rank == 0;
 }
 
 const frl_entry *frl_description_open_entry(const frl_description *description) {

@@ -18,11 +18,14 @@ typedef struct {
     bool is_read; // By a later layer.
 } frl_entry;
 
+typedef enum { FRL_CHANNELS_LAST, FRL_CHANNELS_FIRST } frl_data_layout;
+
 // What holds for the whole model.
 typedef struct {
     ferrule_dtype dtype;
     int64_t seed;
     bool standardize;
+    frl_data_layout layout;
 } frl_model_options;
 
 extern const frl_field frl_model_fields[];
@@ -56,8 +59,17 @@ ferrule_status frl_description_set_options(frl_description *description, const c
 // The index of the entry with this name, or -1.
 int32_t frl_description_find(const frl_description *description, const char *name);
 
+// The first layer that takes an input as indices, or NULL.
+const frl_entry *frl_description_index_reader(const frl_description *description, int32_t input);
+
+// The shape of an input's examples as the network takes them, with channels last.
+ferrule_shape frl_description_input_shape(const frl_description *description, int32_t input);
+
 // The type inside a wrapper, or NULL.
 const frl_layer_type *frl_entry_wrapped(const frl_entry *entry);
+
+// The size that a layer may leave to the data, and is 0 until then; or NULL.
+int64_t *frl_entry_open_size(const frl_entry *entry);
 
 // An open entry leaves a size to the data. The description gives its first, or NULL.
 bool frl_entry_is_open(const frl_entry *entry);

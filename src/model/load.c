@@ -102,6 +102,19 @@ static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archi
     return status ? status : frl_file_visit(model, read_tensor, archive);
 }
 
+// The weights are settled, so another layout changes only how the data meets them.
+static ferrule_status set_saved_options(frl_description *description, const char *options) {
+    frl_data_layout before = description->options.layout;
+    ferrule_status status = frl_description_set_options(description, options, NULL);
+    for (int32_t i = 0; i < description->count && description->options.layout != before; i++) {
+        frl_entry *entry = &description->entries[i];
+        if (entry->type || frl_description_index_reader(description, i)) continue;
+        entry->shape = before == FRL_CHANNELS_FIRST ? frl_shape_channels_last(&entry->shape)
+                                                    : frl_shape_channels_first(&entry->shape);
+    }
+    return status;
+}
+
 static ferrule_status load_saved(ferrule_model **out, const ferrule_context *context, frl_span file,
                                  const char *options) {
     frl_safetensors archive;
@@ -115,7 +128,7 @@ static ferrule_status load_saved(ferrule_model **out, const ferrule_context *con
     if (!status) status = parse_metadata(&object, &archive, "description");
     if (!status && !object) status = frl_fail(FERRULE_E_FORMAT, "it has no description");
     if (!status) status = frl_description_from_json(&description, object);
-    if (!status) status = frl_description_set_options(&description, options, NULL);
+    if (!status) status = set_saved_options(&description, options);
     if (!status) status = frl_model_new(&model, &description);
     if (!status) status = read_contents(model, &archive);
     json_decref(object);

@@ -15,6 +15,17 @@ static frl_port_kind port_kind(const frl_objective *objective) {
     return kinds[objective->loss];
 }
 
+static void describe_reading(frl_port *port, const frl_description *description,
+                             const frl_terminal *terminal) {
+    const frl_entry *reader = frl_description_index_reader(description, terminal->entry);
+    frl_format(port->reader, sizeof port->reader, "%s", reader ? reader->name : "");
+    port->index_limit = terminal->reading.index_limit;
+    port->has_padding = terminal->reading.has_padding;
+    port->padding = terminal->reading.padding;
+    port->channels_first =
+        description->options.layout == FRL_CHANNELS_FIRST && port->shape.rank > 1 && !reader;
+}
+
 static ferrule_status describe_ports(ferrule_model *model, const frl_network *network) {
     frl_ports *ports = &model->ports;
     if (!ports->items)
@@ -32,6 +43,7 @@ static ferrule_status describe_ports(ferrule_model *model, const frl_network *ne
         port->shape = frl_shape_example(&shape);
         port->gives_logits = terminal->objective.gives_logits;
         port->is_provisional = terminal->objective.is_provisional;
+        describe_reading(port, &model->description, terminal);
     }
     return FERRULE_OK;
 }
@@ -111,9 +123,13 @@ void ferrule_model_free(ferrule_model *model) {
 ferrule_status frl_model_check_complete(const ferrule_model *model) {
     const frl_entry *open = frl_description_open_entry(&model->description);
     if (!open) return FERRULE_OK;
+    bool has_units = open->type && open->type->head;
     frl_error_set(
         "its %s left to the data; give %s in the description, or give the model data first",
-        open->type ? "'units' are" : "shape is", open->type ? "them" : "it");
+        has_units    ? "'units' are"
+        : open->type ? "'vocabulary' is"
+                     : "shape is",
+        has_units ? "them" : "it");
     return frl_fail_in_entry(FERRULE_E_USAGE, open);
 }
 

@@ -35,6 +35,13 @@ static ferrule_shape sample_shape(const frl_network *network, frl_value fed) {
     return shape;
 }
 
+void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape) {
+    frl_value mask = frl_network_fed_mask(network, terminal);
+    frl_plan_set_shape(&network->plan, frl_network_fed(network, terminal), &shape);
+    shape.rank = frl_shape_of(&network->graph, mask).rank;
+    if (mask) frl_plan_set_shape(&network->plan, mask, &shape);
+}
+
 // With no data, a target takes the shape that its prediction turns out to have.
 static void size_targets_by_predictions(frl_network *network) {
     frl_graph *graph = &network->graph;
@@ -44,7 +51,7 @@ static void size_targets_by_predictions(frl_network *network) {
         frl_value target = frl_network_fed(network, i);
         ferrule_shape shape = frl_shape_of(graph, network->terminals[i].value);
         shape.rank = frl_shape_of(graph, target).rank;
-        if (target) frl_plan_set_shape(&network->plan, target, &shape);
+        if (target) frl_network_set_shape(network, i, shape);
     }
 }
 
@@ -53,8 +60,7 @@ void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batc
         frl_value fed = frl_network_fed(network, i);
         if (!fed) continue;
         ferrule_shape example = feed ? feed->channels[i].shape : sample_shape(network, fed);
-        ferrule_shape shape = frl_shape_batched(batch, &example);
-        frl_plan_set_shape(&network->plan, fed, &shape);
+        frl_network_set_shape(network, i, frl_shape_batched(batch, &example));
     }
     if (!feed && network->loss) size_targets_by_predictions(network);
 }
@@ -71,13 +77,36 @@ ferrule_status frl_network_bind(frl_network *network, void *const regions[FRL_MA
     return status ? status : frl_plan_bind(&network->plan, regions);
 }
 
+static ferrule_status trim(frl_network *network, const frl_feed *feed, const int64_t *rows,
+                           int64_t count) {
+    for (int64_t i = 0; i < network->terminal_count; i++) {
+        const frl_channel *channel = &feed->channels[i];
+        if (!frl_network_fed(network, i) || !channel->has_steps || !frl_port_varies(channel->port))
+            continue;
+        ferrule_shape shape = frl_shape_batched(count, &channel->shape);
+        ferrule_status status = frl_feed_extent(&shape.sizes[1], feed, i, rows, count);
+        if (status) return status;
+        frl_network_set_shape(network, i, shape);
+    }
+    return FERRULE_OK;
+}
+
 ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MAX_REGIONS],
                                 const frl_feed *feed, const int64_t *rows, int64_t count) {
     frl_network_resize(network, feed, count);
-    ferrule_status status = frl_network_bind(network, regions);
+    ferrule_status status = feed->trims ? trim(network, feed, rows, count) : FERRULE_OK;
+    if (status) return status;
+    status = frl_network_bind(network, regions);
+    if (status == FERRULE_E_SHAPE) { // A layer's window may be longer than every row here.
+        frl_network_resize(network, feed, count);
+        status = frl_network_bind(network, regions);
+    }
     for (int64_t i = 0; i < network->terminal_count && !status; i++) {
-        frl_value fed = frl_network_fed(network, i);
-        if (fed) status = frl_feed_fill(feed, i, frl_plan_tensor(&network->plan, fed), rows, count);
+        frl_value fed = frl_network_fed(network, i), mask = frl_network_fed_mask(network, i);
+        if (!fed) continue;
+        frl_place place = {.values = frl_plan_tensor(&network->plan, fed),
+                           .mask = mask ? frl_plan_tensor(&network->plan, mask) : NULL};
+        status = frl_feed_fill_steps(feed, i, place, rows, count);
     }
     return status;
 }

@@ -64,6 +64,15 @@ static inline frl_value frl_network_fed(const frl_network *network, int64_t term
     return terminal < network->input_count ? at->value : at->objective.target;
 }
 
+// The mask that is fed with it, or nothing.
+static inline frl_value frl_network_fed_mask(const frl_network *network, int64_t terminal) {
+    const frl_terminal *at = &network->terminals[terminal];
+    return terminal < network->input_count ? at->mask : at->objective.target_mask;
+}
+
+// Gives what a terminal is fed through this shape, and its mask the first axes of it.
+void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape);
+
 // Sizes everything for `batch` examples like those of `feed`, or of sample size without one.
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch);
 
@@ -71,7 +80,8 @@ void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batc
 ferrule_status frl_network_measure(frl_network *network);
 ferrule_status frl_network_bind(frl_network *network, void *const regions[FRL_MAX_REGIONS]);
 
-// Resizes, binds, and writes the source's `rows` into the inputs and targets.
+// Resizes, binds, and writes the source's `rows` into the inputs and targets, and their masks.
+// Where the number of steps is free, the padding that every row ends in is left off.
 ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MAX_REGIONS],
                                 const frl_feed *feed, const int64_t *rows, int64_t count);
 

@@ -5,6 +5,8 @@
 #include "base/fields.h"
 #include "tensor/shape.h"
 
+#include <string.h>
+
 typedef struct {
     ferrule_dtype dtype;
     ferrule_shape shape;
@@ -70,6 +72,11 @@ static inline double frl_get(const frl_tensor *tensor, int64_t index) {
 
 static inline void frl_set(const frl_tensor *tensor, int64_t index, double value) {
     frl_element_set(tensor->dtype, tensor->data, index, value);
+}
+
+static inline void frl_clear(const frl_tensor *tensor, int64_t index, int64_t count) {
+    memset(frl_element(tensor->dtype, tensor->data, index), 0,
+           (size_t)count * frl_dtype_size(tensor->dtype));
 }
 
 // Copies `count` elements. For an integer type, every value must fit.

@@ -117,7 +117,7 @@ TEST(each_channel_is_standardised_by_itself) {
     double x[2];
     ferrule_data *data = new_callback(3, &calls);
     frl_port port = {"in", FRL_PORT_INPUT, FERRULE_SHAPE(2)};
-    EXPECT_OK(frl_fit_array(&port.encoder, data, data->source->arrays, 2, true));
+    EXPECT_OK(frl_fit_array(&port.encoder, data, &(frl_ports){&port, 1, 1}, 0));
     frl_port_encode(&port, &(frl_tensor){FERRULE_FLOAT64, .data = x}, 0, FERRULE_INT32,
                     (int32_t[]){2, 0}, 2);
     EXPECT_NEAR("first", x[0], sqrt(1.5), 1e-14);
@@ -140,7 +140,10 @@ TEST(a_survey_tells_classes_from_values) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         frl_survey survey;
         ferrule_data *data = new_pair("x", cases[i].y, "y", cases[i].y);
-        EXPECT_OK(frl_survey_array(&survey, data, frl_data_array(data, "y")));
+        frl_port ports[] = {
+            {"in", FRL_PORT_INPUT, FERRULE_SHAPE(frl_tensor_count(&cases[i].y) / 2)},
+            {"out", FRL_PORT_VALUES, FERRULE_SHAPE(2)}};
+        EXPECT_OK(frl_survey_array(&survey, data, &(frl_ports){ports, 1, 2}, 1));
         EXPECT((survey.names_classes ? survey.classes : 0) == cases[i].classes, "case %zu", i);
         ferrule_data_free(data);
     }

@@ -1,6 +1,7 @@
 // Several named arrays: an .npz file, or a folder of .npy or IDX files.
 #include "io/format.h"
 
+#include "data/companion.h"
 #include "io/archive.h"
 #include "io/array/layout.h"
 #include "io/array/members.h"
@@ -54,6 +55,42 @@ static ferrule_status read_member(frl_tensor *out, const bundle *arrays, const f
     return status;
 }
 
+static bool holds_starts(const frl_member *member) {
+    const char *suffix = frl_companion_suffix(member->name);
+    return suffix && strstr(suffix, "starts");
+}
+
+// NAME_starts, which also serves NAME_mask; or else "starts".
+static const frl_member *find_starts(const bundle *arrays, const frl_member *member) {
+    const char *suffix = frl_companion_suffix(member->name);
+    size_t stem = suffix ? (size_t)(suffix - member->name) : strlen(member->name);
+    const frl_member *common = NULL;
+    for (int64_t i = 0; i < arrays->members.count; i++) {
+        const frl_member *other = &arrays->members.items[i];
+        if (other->part != member->part) continue;
+        if (!strncmp(other->name, member->name, stem) && !strcmp(other->name + stem, "_starts"))
+            return other;
+        if (strcmp(other->name, "starts") == 0) common = other;
+    }
+    return common;
+}
+
+// Starts that are not an array's own pack it unless it has a row for each sequence.
+static ferrule_status pack(frl_array *array, const bundle *arrays, const frl_member *member) {
+    const frl_member *offsets = find_starts(arrays, member);
+    if (!offsets || array->tensor.shape.rank == 0) return FERRULE_OK;
+    const frl_input *input = arrays->input;
+    frl_tensor starts;
+    ferrule_status status = read_member(&starts, arrays, offsets);
+    if (status) return status;
+    bool are_own = strcmp(offsets->name, "starts") != 0 ? !frl_companion_suffix(member->name)
+                                                        : frl_is_usual_name(member->name, true);
+    if (are_own || array->tensor.shape.sizes[0] != frl_tensor_count(&starts) - 1)
+        status = frl_array_pack(array, input->context, &starts);
+    frl_release(input->context, starts.data);
+    return status ? frl_fail_in(status, "%s: array '%s'", input->path, member->name) : status;
+}
+
 static ferrule_status add_member(ferrule_data *data, const bundle *arrays,
                                  const frl_member *member) {
     for (const frl_member *other = arrays->members.items; other < member; other++)
@@ -66,7 +103,11 @@ static ferrule_status add_member(ferrule_data *data, const bundle *arrays,
     frl_array array = {.owned = true};
     memcpy(array.name, member->name, sizeof array.name);
     ferrule_status status = read_member(&array.tensor, arrays, member);
-    return status ? status : frl_data_add(data, &array);
+    if (status) return status;
+    status = pack(&array, arrays, member);
+    if (!status) return frl_data_add(data, &array);
+    frl_release(data->context, array.tensor.data);
+    return status;
 }
 
 static bool is_usual(const frl_member *member) {
@@ -81,14 +122,39 @@ static ferrule_status add_part(ferrule_data *data, const bundle *arrays, frl_par
         if (member->part == part && is_usual(member)) status = add_member(data, arrays, member);
     bool has_input = frl_data_usual_array(data, true);
     for (const frl_member *member = first; member < end && !status; member++) {
-        if (member->part != part || is_usual(member)) continue;
+        if (member->part != part || is_usual(member) || holds_starts(member)) continue;
         status = add_member(data, arrays, member);
-        if (!has_input || (status != FERRULE_E_DATA && status != FERRULE_E_SHAPE)) continue;
+        if (!has_input || frl_companion_suffix(member->name) ||
+            (status != FERRULE_E_DATA && status != FERRULE_E_SHAPE))
+            continue;
         frl_log(data->context, FERRULE_LOG_NOTE, "array '%s' is left out: %s", member->name,
                 ferrule_last_error());
         status = FERRULE_OK;
     }
     return status;
+}
+
+// To pass over a mask, or lengths, would train on padding.
+static ferrule_status check_companions(const bundle *arrays, const ferrule_data *data,
+                                       frl_part part) {
+    const frl_member *first = arrays->members.items, *end = first + arrays->members.count;
+    bool has_whole = false;
+    for (const frl_member *member = first; member < end; member++)
+        has_whole |= member->part == FRL_PART_WHOLE && !frl_companion_suffix(member->name);
+    for (const frl_member *member = first; member < end; member++) {
+        bool is_stray = !has_whole && member->part == FRL_PART_WHOLE;
+        bool is_idle = member->part == part && holds_starts(member);
+        for (const frl_member *other = first; other < end && is_idle; other++) {
+            const frl_array *array = frl_data_array(data, other->name);
+            is_idle = !(array && array->starts && find_starts(arrays, other) == member);
+        }
+        if (is_stray || is_idle)
+            return frl_fail(FERRULE_E_DATA,
+                            "%s: array '%s' matches no other; name it after the array that it "
+                            "belongs to, with the same '_train' or '_test'",
+                            arrays->input->path, member->name);
+    }
+    return FERRULE_OK;
 }
 
 static ferrule_status read_bundle(ferrule_data **out, frl_input *input,
@@ -105,6 +171,7 @@ static ferrule_status read_bundle(ferrule_data **out, frl_input *input,
                 input->path, adjectives[expected], adjectives[part]);
     if (!status) status = frl_data_new(out, input->context, input->path, NULL, NULL);
     if (!status) status = add_part(*out, &arrays, part);
+    if (!status) status = check_companions(&arrays, *out, part);
     bundle_close(&arrays);
     return status;
 }
@@ -117,7 +184,8 @@ static bool has_test_set(frl_input *input) {
     frl_part test = frl_members_choose(&arrays.members, FRL_FOR_EVALUATION);
     int64_t count = 0;
     for (int64_t i = 0; i < arrays.members.count; i++)
-        count += arrays.members.items[i].part == test;
+        count += arrays.members.items[i].part == test &&
+                 !frl_companion_suffix(arrays.members.items[i].name);
     bundle_close(&arrays);
     return !status && test != train && test != FRL_PART_WHOLE && count >= 2;
 }

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/unicode.h"
+#include "data/companion.h"
 
 #include <string.h>
 
@@ -71,12 +72,26 @@ static frl_member split_name(const frl_member *whole) {
     return split;
 }
 
+// The same for "x_train_mask", which is the training set's "x_mask".
+static frl_member split_companion(const frl_member *whole) {
+    const char *suffix = frl_companion_suffix(whole->name);
+    if (!suffix) return split_name(whole);
+    frl_member owner = *whole;
+    owner.name[suffix - whole->name] = '\0';
+    owner = split_name(&owner);
+    if (!owner.part) return split_name(whole);
+    frl_member split = owner;
+    frl_format(split.name, sizeof split.name, "%s%s", owner.name, suffix);
+    return split;
+}
+
 // An input called "test_score" is no test set: a part needs a usual name, or a counterpart.
 static bool is_a_part(const frl_member *split, int64_t count, int64_t index) {
     const char *name = split[index].name;
     for (int64_t i = 0; i < count; i++)
         if (split[i].part != split[index].part && strcmp(split[i].name, name) == 0) return true;
-    return frl_is_usual_name(name, true) || frl_is_usual_name(name, false);
+    return frl_is_usual_name(name, true) || frl_is_usual_name(name, false) ||
+           frl_companion_suffix(name);
 }
 
 // Tools that unpack a file often leave the packed one beside it.
@@ -111,7 +126,7 @@ ferrule_status frl_members_find(frl_members *out, const frl_names *files) {
                             "there are over %d arrays, but there should be one for each input and "
                             "target; join the examples with numpy.stack",
                             MOST_MEMBERS);
-        split[out->count] = split_name(&member);
+        split[out->count] = split_companion(&member);
         out->items[out->count++] = member;
     }
     for (int64_t i = 0; i < out->count; i++)

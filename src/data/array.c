@@ -1,0 +1,69 @@
+// Where the examples of an array lie.
+#include "data/data.h"
+
+#include <math.h>
+
+static ferrule_status read_starts(int64_t *out, int64_t *longest, const frl_tensor *starts,
+                                  int64_t frames) {
+    int64_t count = frl_tensor_count(starts);
+    for (int64_t i = 0; i < count; i++) {
+        double start = frl_get(starts, i);
+        int64_t least = i == count - 1 ? frames : i ? out[i - 1] : 0, most = i ? frames : 0;
+        if (!(start >= (double)least && start <= (double)most && start == floor(start)))
+            return frl_fail(FERRULE_E_DATA,
+                            "its start at index %lld is %.15g, but starts must be whole numbers "
+                            "that rise from 0 and end with the number of frames, %lld",
+                            (long long)i, start, (long long)frames);
+        out[i] = (int64_t)start;
+        if (i) *longest = frl_max(*longest, out[i] - out[i - 1]);
+    }
+    return FERRULE_OK;
+}
+
+ferrule_status frl_array_pack(frl_array *array, const ferrule_context *context,
+                              const frl_tensor *starts) {
+    ferrule_shape shape = array->tensor.shape;
+    ferrule_status status = frl_shape_check(&shape, false);
+    if (status) return status;
+    if (shape.rank == 0 || shape.rank == FERRULE_MAX_RANK)
+        return frl_fail(FERRULE_E_SHAPE, "packed frames must have 1 to %d axes",
+                        FERRULE_MAX_RANK - 1);
+    if (starts->shape.rank != 1 || starts->shape.sizes[0] < 2)
+        return frl_fail(FERRULE_E_SHAPE,
+                        "its starts must be a list: one for each sequence, and then the end");
+    int64_t longest = 0, *offsets = frl_allocate(context, starts->shape.sizes[0], sizeof *offsets);
+    status = offsets ? read_starts(offsets, &longest, starts, shape.sizes[0]) : FERRULE_E_MEMORY;
+    if (status) {
+        frl_release(context, offsets);
+        return status;
+    }
+    shape.sizes[0] = longest;
+    array->tensor.shape = frl_shape_batched(starts->shape.sizes[0] - 1, &shape);
+    array->starts = offsets;
+    return FERRULE_OK;
+}
+
+ferrule_shape frl_array_shape(const frl_array *array, bool channels_first) {
+    ferrule_shape shape = frl_shape_example(&array->tensor.shape);
+    if (array->starts && channels_first && shape.rank > 1) {
+        shape.sizes[0] = shape.sizes[1];
+        shape.sizes[1] = array->tensor.shape.sizes[1];
+    }
+    return shape;
+}
+
+void *frl_array_staging(const ferrule_context *context, const frl_array *array) {
+    return frl_allocate(context, array->read ? frl_array_example_size(array) : 0,
+                        frl_dtype_size(array->tensor.dtype));
+}
+
+ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
+                                 void *staging) {
+    const frl_tensor *tensor = &array->tensor;
+    int64_t first = array->starts ? array->starts[row] *
+                                        frl_shape_product(&tensor->shape, 2, tensor->shape.rank)
+                                  : row * frl_array_example_size(array);
+    *out = array->read ? staging : frl_element(tensor->dtype, tensor->data, first);
+    if (!array->read || array->read(array->user, row, staging)) return FERRULE_OK;
+    return frl_fail(FERRULE_E_DATA, "the callback failed");
+}

@@ -1,0 +1,112 @@
+// Feeding from a table, through the fitted encoders.
+#include "data/feeder.h"
+
+static ferrule_status connect_table(frl_channel *channel, const ferrule_data *data) {
+    const frl_port *port = channel->port;
+    const frl_table *table = &data->source->table;
+    if (!port->encoder.table_width) {
+        frl_error_set(
+            "this is a table, but the model has not been trained on one; give it arrays, or "
+            "train its description on a table");
+        return frl_fail_in_data(FERRULE_E_DATA, data);
+    }
+    channel->as_indices = port->kind == FRL_PORT_CLASSES;
+    channel->shape = channel->as_indices ? (ferrule_shape){0} : port->shape;
+    channel->positions = frl_allocate(data->context, port->encoder.count, sizeof(int64_t));
+    if (!channel->positions) return FERRULE_E_MEMORY;
+    if (port->kind != FRL_PORT_INPUT && table->target >= 0) {
+        channel->positions[0] = table->target;
+        return FERRULE_OK;
+    }
+    ferrule_status status = frl_encoder_locate(channel->positions, &port->encoder, &table->header);
+    return status ? frl_fail_in_data(status, data) : status;
+}
+
+static void drop_rows_without_target(frl_feed *feed, const frl_channel *channel) {
+    const frl_table *table = &feed->data->source->table;
+    const frl_column *column = channel->port->encoder.columns;
+    int64_t kept = 0, first_line = 0;
+    for (int64_t i = 0; i < feed->count; i++) {
+        frl_cell cell = frl_table_cell(table, feed->rows[i], channel->positions[0]);
+        bool missing = cell.kind == FRL_CELL_MISSING ||
+                       (cell.kind == FRL_CELL_MARK &&
+                        (!column->categorical || frl_column_category(column, &cell) < 0));
+        if (!missing) feed->rows[kept++] = feed->rows[i];
+        if (missing && !first_line) first_line = table->lines[feed->rows[i]];
+    }
+    if (kept < feed->count)
+        frl_log(feed->data->context, FERRULE_LOG_WARNING,
+                "rows left out because they have no '%s': %lld of %lld, the first at line %lld",
+                column->name, (long long)(feed->count - kept), (long long)feed->count,
+                (long long)first_line);
+    feed->count = kept;
+}
+
+static ferrule_status check_column(const frl_feed *feed, const frl_channel *channel, int64_t index,
+                                   frl_purpose purpose) {
+    const frl_table *table = &feed->data->source->table;
+    const frl_column *column = &channel->port->encoder.columns[index];
+    int64_t position = channel->positions[index], unknown = 0, first_row = 0;
+    for (int64_t i = 0; i < feed->count; i++) {
+        frl_cell cell = frl_table_cell(table, feed->rows[i], position);
+        ferrule_status status = frl_column_check(column, &cell);
+        if (status) return frl_fail_in_cell(status, feed->data, feed->rows[i], position);
+        if (column->categorical && !column->drops_rare && cell.kind != FRL_CELL_MISSING &&
+            frl_column_category(column, &cell) < 0 && unknown++ == 0)
+            first_row = feed->rows[i];
+    }
+    if (!unknown) return FERRULE_OK;
+    frl_cell first = frl_table_cell(table, first_row, position);
+    frl_port_kind kind = channel->port->kind;
+    if (kind == FRL_PORT_BINARY ||
+        (kind == FRL_PORT_CLASSES && (purpose == FRL_FOR_TRAINING || unknown == feed->count))) {
+        frl_error_set(
+            "'%.*s' is not one of the model's %lld classes, such as '%s'; correct the cell, or "
+            "train a new model",
+            FRL_CELL_ARGUMENTS(first), (long long)column->category_count,
+            column->categories[0].text);
+        return frl_fail_in_cell(FERRULE_E_DATA, feed->data, first_row, position);
+    }
+    frl_log(feed->data->context, FERRULE_LOG_WARNING,
+            "rows whose '%s' was not seen in training, and which count as %s: %lld, the first "
+            "being '%.*s' at line %lld",
+            column->name, kind == FRL_PORT_INPUT ? "missing it" : "wrong answers",
+            (long long)unknown, FRL_CELL_ARGUMENTS(first), (long long)table->lines[first_row]);
+    return FERRULE_OK;
+}
+
+static void fill_from_table(const frl_table *table, const frl_channel *channel,
+                            const frl_tensor *to, int64_t index, int64_t row) {
+    const frl_port *port = channel->port;
+    for (int64_t i = 0; i < port->encoder.count; i++) {
+        const frl_column *column = &port->encoder.columns[i];
+        frl_cell cell = frl_table_cell(table, row, channel->positions[i]);
+        if (port->kind != FRL_PORT_INPUT && column->categorical) {
+            frl_set(to, index, (double)frl_column_category(column, &cell));
+        } else {
+            index = frl_column_encode(column, &cell, to, index);
+        }
+    }
+}
+
+static ferrule_status connect(frl_feed *feed, frl_channel *channel) {
+    ferrule_status status = connect_table(channel, feed->data);
+    if (!status && channel->port->kind != FRL_PORT_INPUT) drop_rows_without_target(feed, channel);
+    return status;
+}
+
+static ferrule_status check(frl_feed *feed, frl_channel *channel) {
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = 0; i < channel->port->encoder.count && !status; i++)
+        status = check_column(feed, channel, i, feed->purpose);
+    return status;
+}
+
+static ferrule_status fill(const frl_feed *feed, frl_channel *channel, int64_t row,
+                           const frl_place *place) {
+    fill_from_table(&feed->data->source->table, channel, place->values,
+                    place->slot * frl_shape_count(&channel->shape), row);
+    return FERRULE_OK;
+}
+
+const frl_feeder frl_table_feeder = {connect, check, NULL, fill};

@@ -1,0 +1,32 @@
+// What a feed does differently for each kind of data.
+#ifndef FRL_DATA_FEEDER_H
+#define FRL_DATA_FEEDER_H
+
+#include "data/feed.h"
+
+typedef struct frl_feeder {
+    // Sets up a channel whose `port` is set. Inputs come before targets.
+    ferrule_status (*connect)(frl_feed *feed, frl_channel *channel);
+
+    // Looks through the feed's rows, once every channel is connected.
+    ferrule_status (*check)(frl_feed *feed, frl_channel *channel);
+
+    // The steps of one row, up to its last real one.
+    ferrule_status (*extent)(int64_t *out, const frl_feed *feed, frl_channel *channel, int64_t row);
+
+    // Writes one row, as frl_example_write does.
+    ferrule_status (*fill)(const frl_feed *feed, frl_channel *channel, int64_t row,
+                           const frl_place *place);
+} frl_feeder;
+
+extern const frl_feeder frl_array_feeder, frl_table_feeder;
+
+// Connects the inputs and one port of arrays, and checks nothing, so that the data can be looked at
+// while the model is still being settled. A target keeps the shape that it has in the data.
+ferrule_status frl_feed_preview(frl_feed *feed, const ferrule_data *data, const frl_ports *ports,
+                                int64_t port);
+
+// Points the example of a channel of arrays at one of the source's rows.
+ferrule_status frl_channel_read(const frl_feed *feed, frl_channel *channel, int64_t row);
+
+#endif
