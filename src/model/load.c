@@ -28,7 +28,10 @@ static ferrule_status check_checksum(const frl_safetensors *archive) {
     size_t place = frl_checksum_place(&header);
     char digits[FRL_CHECKSUM_DIGITS + 1];
     if (place) frl_checksum(digits, &header, &(frl_span){archive->data, archive->data_bytes}, 1);
-    if (place && memcmp(digits, archive->header_text + place, FRL_CHECKSUM_DIGITS) == 0)
+    // The checksum cannot tell where the header's padding ends and the data begins.
+    bool is_aligned = (FRL_SAFETENSORS_PREFIX_BYTES + archive->header_bytes) % FRL_ALIGNMENT == 0;
+    if (place && is_aligned &&
+        memcmp(digits, archive->header_text + place, FRL_CHECKSUM_DIGITS) == 0)
         return FERRULE_OK;
     return frl_fail(FERRULE_E_FORMAT,
                     "its checksum does not match: it was damaged or altered after it was saved; "
