@@ -13,7 +13,8 @@ static const int64_t lengths[ROWS] = {3, 1, 4, 2, 4, 2};
 static const int64_t starts[ROWS + 1] = {0, 3, 4, 8, 10, 14, 16};
 
 static const char tagger[] = "{'standardize': true, 'dtype': 'float64', 'layers': ["
-                             "{'type': 'gru', 'units': 4}, {'type': 'output'}]}";
+                             "{'type': 'gru', 'units': 4, 'return_sequences': true}, "
+                             "{'type': 'output'}]}";
 
 typedef enum { LENGTHS, RIGHT, LEFT, GAPS, PACKED } padding;
 
