@@ -90,7 +90,7 @@ static ferrule_status connect_padding(const frl_feed *feed, frl_channel *channel
 
 // How many leading axes of an input's padding a target shares.
 static int shared_depth(const frl_channel *target, const frl_channel *input) {
-    if (!target->has_steps || !input->has_steps) return 0;
+    if (!target->has_steps || !input->has_steps || target->port->has_own_steps) return 0;
     int depth =
         input->port->has_padding ? frl_example_positions(&input->example) : input->mask_rank - 1;
     int shared = 0;

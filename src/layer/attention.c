@@ -124,6 +124,7 @@ static frl_value build_learned(frl_site *site, const void *config, const frl_val
     queries = frl_add(site->graph, frl_constant(site, x, FERRULE_SHAPE(0, 1, 1), 0), queries);
     frl_value operands[FRL_MAX_INPUTS] = {queries, x, x, frl_step_mask(site, site->mask, x)};
     site->mask = frl_example_mask(site, site->mask);
+    site->has_own_steps = true;
     return attend(site, learned, operands);
 }
 

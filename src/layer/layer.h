@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     frl_value value, mask;
     frl_value states[2][2]; // A recurrent layer's last: forward or backward, then hidden or cell.
+    bool has_own_steps;     // A layer made them, so they are not an input's, though as many.
 } frl_result;
 
 // What a layer needs of the data, if its first input is one of the model's.
@@ -57,8 +58,9 @@ typedef struct frl_site {
     bool wants_loss, target_is_distribution;
     int target_mask_rank; // 0 for none.
 
-    // What `build` leaves besides its value. The mask starts as that of the first input.
+    // What `build` leaves besides its value. The mask and the steps start as the first input's.
     frl_value mask, states[2][2];
+    bool has_own_steps;
     frl_reading reading;
     frl_objective objective;
 } frl_site;

@@ -36,7 +36,9 @@ void frl_merge_masks(frl_value *cleared, frl_site *site, const frl_value *inputs
     frl_graph *graph = site->graph;
     int rank = 0;
     bool all_same = true;
+    site->has_own_steps = false;
     for (int i = 0; i < site->input_count; i++) {
+        site->has_own_steps |= site->sources[i].has_own_steps && !is_repeated(site, inputs, i, 2);
         rank = (int)frl_max(rank, frl_mask_rank(site, site->sources[i].mask));
         all_same &= site->sources[i].mask == site->mask;
     }

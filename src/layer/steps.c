@@ -47,6 +47,7 @@ static frl_value repeat(frl_site *site, frl_value x, frl_value like, int64_t ste
 }
 
 static frl_value build_repeat(frl_site *site, const void *config, const frl_value *inputs) {
+    site->has_own_steps = true;
     return repeat(site, inputs[0], inputs[0], ((const repeat_config *)config)->count);
 }
 
@@ -57,6 +58,7 @@ static frl_value build_duplicate(frl_site *site, const void *config, const frl_v
         return FRL_NONE;
     frl_value steps = frl_mask_narrow(site, site->sources[1].mask, 2);
     site->mask = frl_mask_both(site, site->mask, steps, inputs[1]);
+    site->has_own_steps = site->sources[1].has_own_steps;
     return repeat(site, inputs[0], inputs[1], 0);
 }
 

@@ -100,6 +100,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     site.sources = sources;
     site.input_count = entry->input_count;
     site.mask = sources[0].mask;
+    site.has_own_steps = sources[0].has_own_steps;
     if (entry->type->head) {
         site.target_is_distribution =
             options->feed && !options->feed->channels[network->terminal_count].as_indices;
@@ -110,6 +111,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     frl_result *result = &network->results[index];
     if (!network->graph.status) result->value = entry->type->build(&site, entry->config, inputs);
     result->mask = site.mask;
+    result->has_own_steps = site.has_own_steps;
     memcpy(result->states, site.states, sizeof site.states);
     note_reading(network, entry->inputs[0], &site.reading);
     if (frl_entry_is_output(entry)) add_output(network, index, &site.objective);

@@ -1,6 +1,7 @@
 // Lengths, masks, packing and layout, on their way to a network's ports.
 #include "support/models.h"
 
+#include "base/number.h"
 #include "base/random.h"
 #include "model/model.h"
 
@@ -195,6 +196,34 @@ TEST(a_masked_example_is_as_good_as_gone) {
     }
 }
 
+TEST(steps_that_a_layer_makes_do_not_share_the_inputs_padding) {
+    static const char *const makers[] = {
+        "{'type': 'global_pool'}, {'type': 'repeat_vector', 'count': 3}",
+        "{'type': 'learned_self_attention', 'queries': 3}",
+        "{'type': 'global_pool'}, {'type': 'repeat_vector', 'count': 3, 'name': 'made'}, "
+        "{'type': 'add', 'inputs': ['x', 'made']}",
+    };
+    const double x[] = {1, 2, NAN, 4, NAN, NAN}, y[] = {1, 2, 3, 4, 5, 6};
+    const double marks[] = {1, 1, 0, 1, 0, 0}, all[] = {3, 3};
+    for (size_t i = 0; i < FRL_COUNT(makers); i++) {
+        char text[512];
+        frl_format(text, sizeof text,
+                   "{'inputs': {'x': [3, 1]}, 'layers': [%s, {'type': 'output'}]}", makers[i]);
+        double losses[2];
+        for (int told = 0; told < 2; told++) {
+            ferrule_data *data = NULL;
+            EXPECT_OK(ferrule_data_new(&data, NULL));
+            add(data, "x", FERRULE_SHAPE(2, 3, 1), x);
+            add(data, "x_mask", FERRULE_SHAPE(2, 3), marks);
+            add(data, "y", FERRULE_SHAPE(2, 3, 1), y);
+            if (told) add(data, "y_lengths", FERRULE_SHAPE(2), all);
+            losses[told] = loss_after_training(text, data);
+            ferrule_data_free(data);
+        }
+        EXPECT_NEAR(makers[i], losses[0], losses[1], 1e-6);
+    }
+}
+
 TEST(indices_are_range_checked_and_never_scaled) {
     static const char *const descriptions[] = {
         "{'standardize': true, 'layers': [{'type': 'embedding', 'units': 2}, {'type': "
@@ -264,6 +293,7 @@ int main(void) {
         cmocka_unit_test(a_batch_is_cut_to_its_longest_and_padded_with_zeros),
         cmocka_unit_test(bad_padding_is_refused),
         cmocka_unit_test(a_masked_example_is_as_good_as_gone),
+        cmocka_unit_test(steps_that_a_layer_makes_do_not_share_the_inputs_padding),
         cmocka_unit_test(indices_are_range_checked_and_never_scaled),
         cmocka_unit_test(a_padding_value_passes_unscaled_and_no_real_step_becomes_it),
         cmocka_unit_test(starts_must_rise_from_zero_to_the_end),
