@@ -26,14 +26,14 @@ frl_value frl_state_resume(frl_site *site, const char *role, ferrule_shape shape
                               frl_shape_text(&shape).chars);
     frl_carried state = named(site, role);
     state.fed = frl_fed(graph, site->dtype, frl_shape_batched(FERRULE_FREE, &shape));
+    if (initial) state.fresh = frl_fed(graph, site->dtype, FERRULE_SHAPE(FERRULE_FREE));
     if (!graph->status)
         graph->status = frl_reserve(graph->context, &carries->items, &carries->capacity,
                                     carries->count + 1, sizeof state);
     if (graph->status) return FRL_NONE;
     carries->items[carries->count++] = state;
     if (!initial) return state.fed;
-    if (!carries->fresh) carries->fresh = frl_fed(graph, site->dtype, FERRULE_SHAPE(FERRULE_FREE));
-    return frl_add(graph, state.fed, frl_select(graph, initial, carries->fresh, 0));
+    return frl_add(graph, state.fed, frl_select(graph, initial, state.fresh, 0));
 }
 
 void frl_state_keep(frl_site *site, const char *role, frl_value next) {

@@ -8,12 +8,12 @@
 typedef struct {
     char name[2 * FRL_NAME_SIZE]; // "layer.role"
     frl_value fed, next;
+    frl_value fresh; // Fed if there is an initial state: 1 for each example that is just starting.
 } frl_carried;
 
 typedef struct {
     bool must_be_exact;     // Pieces must give what the whole does, so some layers refuse.
     int64_t backward_steps; // As in frl_recurrent_attributes.
-    frl_value fresh;        // Fed if any layer needs it: 1 for each example that is just starting.
     frl_carried *items;
     int64_t count, capacity;
 } frl_carries;

@@ -1,47 +1,119 @@
 #include "model/predictor.h"
 
-struct ferrule_predictor {
-    const ferrule_model *model;
-    frl_weights *weights;
-    void *regions[FRL_MAX_REGIONS];
-    frl_network network;
-    frl_tensor *pending; // The caller's inputs for the next run, shaped as the network takes them.
-    int64_t *positions;  // Of a record's columns.
-    bool ports_refitted; // As the model was when the predictor was made.
-    bool has_outputs;
-};
-
 typedef struct {
-    int64_t batch;
+    int64_t batch, length;
+    bool stateful;
 } predictor_options;
 
 static const frl_field fields[] = {
     {FRL_FIELD(predictor_options, batch), FRL_POSITIVE, "1",
      "The number of examples to prepare for."},
+    {FRL_FIELD(predictor_options, length), FRL_POSITIVE, FRL_AUTO,
+     "The number of steps to prepare for."},
+    {FRL_FIELD(predictor_options, stateful), FRL_BOOLEAN, "false",
+     "Whether each run goes on from the last."},
     {0},
 };
 
-static bool has_free_axes(const ferrule_model *model) {
-    for (int64_t i = 0; i < model->ports.input_count; i++)
-        if (frl_shape_count(&model->ports.items[i].shape) == FERRULE_FREE) return true;
-    return false;
+static ferrule_status build(frl_network *network, const ferrule_predictor *predictor) {
+    const ferrule_model *model = predictor->model;
+    frl_build_options options = {.pieces = predictor->is_stateful ? FRL_STEPPED : FRL_WHOLE,
+                                 .mask_ranks = predictor->mask_ranks};
+    ferrule_status status =
+        frl_network_build(network, &model->description, &model->parameters, &options);
+    if (!status) status = frl_network_plan_outputs(network);
+    if (status) frl_network_free(network);
+    return status;
+}
+
+// Turns to the network that takes masks of `mask_ranks`.
+static ferrule_status choose_network(ferrule_predictor *predictor) {
+    const frl_network *masked = &predictor->masked;
+    bool has_masks = false, suits = masked->description;
+    for (int64_t i = 0; i < predictor->model->ports.input_count; i++) {
+        has_masks |= predictor->mask_ranks[i] > 0;
+        suits = suits && predictor->mask_ranks[i] ==
+                             frl_shape_of(&masked->graph, masked->terminals[i].mask).rank;
+    }
+    frl_network *wanted = has_masks ? &predictor->masked : &predictor->plain;
+    ferrule_status status = FERRULE_OK;
+    if (has_masks && !suits) {
+        frl_network_free(wanted);
+        status = build(wanted, predictor);
+    }
+    predictor->network = status ? &predictor->plain : wanted;
+    return status;
+}
+
+// Sizes the network for the pending inputs. Once one sequence has a mask all do, so that a change
+// in which of them have one needs no new network.
+static ferrule_status bind(ferrule_predictor *predictor) {
+    const frl_given *pending = predictor->pending;
+    int64_t count = predictor->model->ports.input_count;
+    bool masks_all = predictor->always_masks;
+    for (int64_t i = 0; i < count; i++) masks_all |= frl_example_mask_rank(&pending[i].example) > 0;
+    for (int64_t i = 0; i < count; i++) {
+        int rank = frl_example_mask_rank(&pending[i].example);
+        bool widens = masks_all && rank < 2 && predictor->plain.terminals[i].is_sequence;
+        predictor->mask_ranks[i] = widens ? 2 : rank;
+    }
+    ferrule_status status = choose_network(predictor);
+    if (status) return status;
+    frl_network *network = predictor->network;
+    for (int64_t i = 0; i < count; i++)
+        frl_network_set_shape(network, i,
+                              frl_shape_batched(pending[i].count, &pending[i].example.shape));
+    frl_network_resize_states(network, pending[0].count);
+    return frl_network_bind(network, predictor->regions);
+}
+
+static void forget_pending(ferrule_predictor *predictor) {
+    for (int64_t i = 0; i < predictor->model->ports.input_count; i++)
+        predictor->pending[i] = (frl_given){0};
+}
+
+// Takes the memory for a batch, unless the size of an input is not known yet.
+static ferrule_status reserve(ferrule_predictor *predictor, int64_t batch, int64_t length) {
+    const frl_ports *ports = &predictor->model->ports;
+    bool is_known = true, has_sequence = false;
+    for (int64_t i = 0; i < ports->input_count; i++) {
+        ferrule_shape *shape = &predictor->pending[i].example.shape;
+        bool is_sequence = predictor->plain.terminals[i].is_sequence;
+        predictor->pending[i].count = batch;
+        *shape = ports->items[i].shape;
+        if (is_sequence && length) shape->sizes[0] = length;
+        is_known &= frl_shape_count(shape) != FERRULE_FREE;
+        has_sequence |= is_sequence;
+    }
+    if (predictor->is_stateful && !has_sequence)
+        return frl_fail(FERRULE_E_USAGE,
+                        "the model cannot step, because no input is a sequence; leave out "
+                        "'stateful', or give an input the shape [null, channels]");
+    predictor->always_masks = length > 0;
+    ferrule_status status = is_known ? bind(predictor) : FERRULE_OK;
+    forget_pending(predictor);
+    return status;
 }
 
 static ferrule_status prepare(ferrule_predictor *predictor, const predictor_options *options) {
     const ferrule_model *model = predictor->model;
+    const ferrule_context *context = model->context;
     predictor->ports_refitted = model->ports_refitted;
+    predictor->is_stateful = options->stateful;
+    predictor->network = &predictor->plain;
     predictor->weights = frl_weights_retain(model->weights);
     frl_model_regions(predictor->regions, model, predictor->weights->values);
-    predictor->pending = frl_allocate(model->context, model->ports.input_count, sizeof(frl_tensor));
+    predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
+    predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));
     predictor->positions =
-        frl_allocate(model->context, model->ports.items[0].encoder.count, sizeof(int64_t));
-    if (!predictor->pending || !predictor->positions) return FERRULE_E_MEMORY;
-    ferrule_status status = frl_network_build(&predictor->network, &model->description,
-                                              &model->parameters, &(frl_build_options){0});
-    if (!status) status = frl_network_plan_outputs(&predictor->network);
-    if (status || has_free_axes(model)) return status;
-    frl_network_resize(&predictor->network, NULL, options->batch);
-    return frl_network_bind(&predictor->network, predictor->regions);
+        frl_allocate(context, model->ports.items[0].encoder.count, sizeof(int64_t));
+    if (!predictor->pending || !predictor->mask_ranks || !predictor->positions)
+        return FERRULE_E_MEMORY;
+    ferrule_status status = build(&predictor->plain, predictor);
+    if (!status && options->stateful)
+        status = frl_states_init(&predictor->states, &predictor->plain, options->batch);
+    return status ? status
+                  : reserve(predictor, options->batch, frl_max(options->length, options->stateful));
 }
 
 ferrule_status ferrule_predictor_new(ferrule_predictor **out, const ferrule_model *model,
@@ -71,198 +143,159 @@ ferrule_status ferrule_predictor_new(ferrule_predictor **out, const ferrule_mode
 void ferrule_predictor_free(ferrule_predictor *predictor) {
     if (!predictor) return;
     const ferrule_context *context = predictor->model->context;
-    frl_network_free(&predictor->network);
+    frl_network_free(&predictor->plain);
+    frl_network_free(&predictor->masked);
+    frl_states_free(&predictor->states);
     frl_weights_release(predictor->weights, context);
     frl_release(context, predictor->pending);
+    frl_release(context, predictor->mask_ranks);
     frl_release(context, predictor->positions);
     frl_release(context, predictor);
 }
 
-static ferrule_status begin(ferrule_predictor *predictor) {
-    predictor->has_outputs = false;
+ferrule_status frl_predictor_begin(ferrule_predictor *predictor) {
+    predictor->has_outputs = predictor->is_one_step = predictor->is_packed = false;
     if (predictor->ports_refitted == predictor->model->ports_refitted) return FERRULE_OK;
     return frl_fail(
         FERRULE_E_USAGE,
         "the predictor was made before the model's preprocessing was fitted; make a new one");
 }
 
-static ferrule_status finish(ferrule_predictor *predictor, ferrule_status status) {
-    if (!status) frl_plan_run(&predictor->network.plan, 0, predictor->network.plan.step_count);
-    predictor->has_outputs = !status;
-    return status;
+// One bad value would otherwise spoil every later step of its row.
+static ferrule_status check_next_states(const frl_network *network) {
+    for (int64_t i = 0; i < network->carries.count; i++) {
+        const frl_carried *carried = &network->carries.items[i];
+        const frl_tensor *next = frl_plan_tensor(&network->plan, carried->next);
+        int64_t count = frl_tensor_count(next);
+        int64_t index = frl_find_non_finite(next->dtype, next->data, count);
+        if (index >= 0)
+            return frl_fail(FERRULE_E_NUMERIC,
+                            "row %lld of state '%s' would become NaN or infinite, so no step was "
+                            "taken; mask or replace that row's input, or reset the row",
+                            (long long)(index / (count / next->shape.sizes[0])), carried->name);
+    }
+    return FERRULE_OK;
 }
 
-const frl_tensor *frl_predictor_output(const ferrule_predictor *predictor, int64_t port) {
-    return frl_plan_tensor(&predictor->network.plan, predictor->network.terminals[port].value);
+static ferrule_status step(ferrule_predictor *predictor) {
+    frl_network *network = predictor->network;
+    frl_states *states = &predictor->states;
+    int64_t rows = frl_shape_of(&network->graph, network->terminals[0].value).sizes[0];
+    int64_t before = frl_states_rows(states);
+    if (predictor->has_begun && rows != before)
+        return frl_fail(FERRULE_E_SHAPE,
+                        "the batch has %lld examples, but the state has %lld rows; mask those that "
+                        "wait, or reset all the state first",
+                        (long long)rows, (long long)before);
+    ferrule_status status = rows == before ? FERRULE_OK : frl_states_restart(states, rows);
+    if (status) return status;
+    frl_states_feed(states, network);
+    frl_plan_run(&network->plan, 0, network->plan.step_count);
+    status = check_next_states(network);
+    if (status) {
+        if (rows != before) (void)frl_states_restart(states, before); // There is room.
+        return status;
+    }
+    frl_states_keep(states, network);
+    predictor->has_begun = true;
+    return FERRULE_OK;
+}
+
+static ferrule_status finish(ferrule_predictor *predictor, ferrule_status status) {
+    frl_plan *plan = &predictor->network->plan;
+    if (!status && !predictor->is_stateful) frl_plan_run(plan, 0, plan->step_count);
+    if (!status && predictor->is_stateful) status = step(predictor);
+    predictor->has_outputs = !status;
+    forget_pending(predictor);
+    return status;
 }
 
 ferrule_status frl_predictor_run_rows(ferrule_predictor *predictor, const frl_feed *feed,
                                       const int64_t *rows, int64_t count) {
-    ferrule_status status = begin(predictor);
+    for (int64_t i = 0; i < predictor->model->ports.input_count; i++)
+        predictor->mask_ranks[i] = feed->channels[i].mask_rank;
+    ferrule_status status = frl_predictor_begin(predictor);
+    if (!status) status = choose_network(predictor);
     if (!status)
-        status = frl_network_load(&predictor->network, predictor->regions, feed, rows, count);
+        status = frl_network_load(predictor->network, predictor->regions, feed, rows, count);
     return finish(predictor, status);
 }
 
-ferrule_status ferrule_predictor_set_input(ferrule_predictor *predictor, const char *name,
-                                           ferrule_dtype dtype, ferrule_shape shape,
-                                           const void *values) {
-    if (!predictor || !values) return frl_fail_null();
-    int64_t port = 0;
-    ferrule_status status = frl_model_find_port(&port, predictor->model, name, true);
-    if (!status) status = frl_shape_check(&shape, false);
-    if (status) return status;
-    if (!frl_dtype_is_valid(dtype) || shape.rank == 0)
-        return frl_fail(FERRULE_E_USAGE,
-                        "an input needs an element type, and a first axis that counts examples");
-    ferrule_shape given = frl_shape_example(&shape), example;
-    status = frl_port_accept(&example, &predictor->model->ports.items[port], &given);
-    if (!status)
-        predictor->pending[port] =
-            (frl_tensor){dtype, frl_shape_batched(shape.sizes[0], &example), (void *)values};
+static ferrule_status check_pending(ferrule_predictor *predictor) {
+    const frl_ports *ports = &predictor->model->ports;
+    const frl_given *pending = predictor->pending;
+    predictor->is_one_step = predictor->is_stateful;
+    for (int64_t i = 0; i < ports->input_count; i++) {
+        int64_t batch = pending[i].count, first = pending[0].count;
+        if (!pending[i].example.values)
+            return frl_fail(FERRULE_E_USAGE, "input '%s' has not been set for this run",
+                            ports->items[i].name);
+        if (batch != first)
+            return frl_fail(FERRULE_E_SHAPE, "input '%s' has %lld examples, but '%s' has %lld",
+                            ports->items[i].name, (long long)batch, ports->items[0].name,
+                            (long long)first);
+        predictor->is_one_step &= pending[i].is_one_step || !frl_predictor_steps(predictor, i);
+        predictor->is_packed |= pending[i].starts != NULL;
+    }
+    return FERRULE_OK;
+}
+
+static ferrule_status load_pending(ferrule_predictor *predictor) {
+    ferrule_status status = frl_predictor_begin(predictor);
+    if (!status) status = check_pending(predictor);
+    if (!status) status = bind(predictor);
+    for (int64_t i = 0; i < predictor->model->ports.input_count && !status; i++)
+        status = frl_predictor_write_input(predictor, i);
     return status;
 }
 
-static ferrule_status size_for_pending(ferrule_predictor *predictor) {
-    const frl_ports *ports = &predictor->model->ports;
-    const frl_tensor *pending = predictor->pending;
-    for (int64_t i = 0; i < ports->input_count; i++) {
-        if (!pending[i].data)
-            return frl_fail(FERRULE_E_USAGE, "input '%s' has not been set for this run",
-                            ports->items[i].name);
-        if (pending[i].shape.sizes[0] != pending[0].shape.sizes[0])
-            return frl_fail(FERRULE_E_SHAPE, "input '%s' has %lld examples, but '%s' has %lld",
-                            ports->items[i].name, (long long)pending[i].shape.sizes[0],
-                            ports->items[0].name, (long long)pending[0].shape.sizes[0]);
-        frl_plan_set_shape(&predictor->network.plan, predictor->network.terminals[i].value,
-                           &pending[i].shape);
-    }
-    return frl_network_bind(&predictor->network, predictor->regions);
-}
-
 ferrule_status ferrule_predictor_run(ferrule_predictor *predictor) {
-    if (!predictor) return frl_fail_null();
-    const frl_ports *ports = &predictor->model->ports;
-    ferrule_status status = begin(predictor);
-    if (!status) status = size_for_pending(predictor);
-    for (int64_t i = 0; i < ports->input_count; i++) {
-        frl_tensor *given = &predictor->pending[i];
-        const frl_tensor *input =
-            frl_plan_tensor(&predictor->network.plan, predictor->network.terminals[i].value);
-        if (!status)
-            frl_port_encode(&ports->items[i], input, 0, given->dtype, given->data,
-                            frl_tensor_count(given));
-        given->data = NULL;
-    }
-    return finish(predictor, status);
+    return predictor ? finish(predictor, load_pending(predictor)) : frl_fail_null();
 }
 
-ferrule_status ferrule_predict(ferrule_predictor *predictor, float *output, size_t output_count,
-                               const float *input, size_t input_count) {
-    if (!predictor || !output || !input) return frl_fail_null();
-    const frl_port *port = &predictor->model->ports.items[0];
-    int64_t size = frl_shape_count(&port->shape);
-    ferrule_shape unused;
-    ferrule_status status = begin(predictor);
-    if (status) return status;
-    status = size == FERRULE_FREE
-                 ? frl_fail(FERRULE_E_USAGE,
-                            "the shape of input '%s' varies; use ferrule_predictor_set_input",
-                            port->name)
-                 : frl_port_accept(&unused, port, &port->shape);
-    if (status) return status;
-    if (input_count == 0 || input_count % (size_t)size)
-        return frl_fail(FERRULE_E_SHAPE,
-                        "input '%s' has shape %s, so it needs a multiple of %lld values, not %zu",
-                        port->name, frl_shape_text(&port->shape).chars, (long long)size,
-                        input_count);
-    ferrule_shape shape = frl_shape_batched((int64_t)(input_count / (size_t)size), &port->shape);
-    status = ferrule_predictor_set_input(predictor, NULL, FERRULE_FLOAT32, shape, input);
-    if (!status) status = ferrule_predictor_run(predictor);
+// The room is checked first, since a call that fails must not have taken a step.
+ferrule_status frl_predictor_run_into(float *output, ferrule_predictor *predictor, size_t count) {
+    ferrule_status status = load_pending(predictor);
+    if (!status) status = frl_predictor_check_room(predictor, count);
+    status = finish(predictor, status);
     return status ? status
-                  : ferrule_predictor_get_output(output, predictor, NULL, FERRULE_FLOAT32,
-                                                 output_count);
+                  : ferrule_predictor_get_output(output, predictor, NULL, FERRULE_FLOAT32, count);
+}
+
+static ferrule_status write_record(const ferrule_predictor *predictor, const char *const *cells) {
+    const frl_encoder *encoder = &predictor->model->ports.items[0].encoder;
+    const frl_network *network = predictor->network;
+    const frl_terminal *input = &network->terminals[0];
+    if (input->mask) frl_set(frl_plan_tensor(&network->plan, input->mask), 0, 1);
+    for (int64_t i = 0, index = 0; i < encoder->count; i++) {
+        const frl_column *column = &encoder->columns[i];
+        frl_cell cell = frl_cell_parse(cells[predictor->positions[i]]);
+        ferrule_status status = frl_column_check(column, &cell);
+        if (status) return frl_fail_in(status, "column '%s'", column->name);
+        index =
+            frl_column_encode(column, &cell, frl_plan_tensor(&network->plan, input->value), index);
+    }
+    return FERRULE_OK;
 }
 
 ferrule_status ferrule_predict_record(ferrule_predictor *predictor, const char *const *names,
                                       const char *const *cells, size_t count) {
     if (!predictor || !cells) return frl_fail_null();
-    const frl_encoder *encoder = &predictor->model->ports.items[0].encoder;
-    frl_network *network = &predictor->network;
-    ferrule_status status = begin(predictor);
-    if (!status && !encoder->table_width)
+    const frl_port *port = &predictor->model->ports.items[0];
+    ferrule_shape shape = port->shape;
+    ferrule_status status = frl_predictor_begin(predictor);
+    predictor->is_one_step = frl_predictor_steps(predictor, 0);
+    if (predictor->is_one_step) shape.sizes[0] = 1;
+    if (!status && !port->encoder.table_width)
         status = frl_fail(FERRULE_E_USAGE, "the model was not trained on a table; give it arrays");
+    if (!status && frl_shape_count(&shape) != frl_encoder_width(&port->encoder))
+        status = frl_fail(FERRULE_E_USAGE, "to this model a record is one step of a sequence; make "
+                                           "the predictor with stateful=true");
     if (!status)
-        status =
-            frl_encoder_locate(predictor->positions, encoder, &(frl_header){names, (int64_t)count});
-    if (status) return status;
-    frl_network_resize(network, NULL, 1);
-    status = frl_network_bind(network, predictor->regions);
-    for (int64_t i = 0, index = 0; i < encoder->count && !status; i++) {
-        const frl_column *column = &encoder->columns[i];
-        frl_cell cell = frl_cell_parse(cells[predictor->positions[i]]);
-        status = frl_column_check(column, &cell);
-        if (status) return frl_fail_in(status, "column '%s'", column->name);
-        index = frl_column_encode(
-            column, &cell, frl_plan_tensor(&network->plan, network->terminals[0].value), index);
-    }
+        status = frl_encoder_locate(predictor->positions, &port->encoder,
+                                    &(frl_header){names, (int64_t)count});
+    predictor->pending[0] = (frl_given){.example.shape = shape, .count = 1};
+    if (!status) status = bind(predictor);
+    if (!status) status = write_record(predictor, cells);
     return finish(predictor, status);
-}
-
-static ferrule_status find_output(int64_t *port, const ferrule_predictor *predictor,
-                                  const char *name) {
-    if (!predictor->has_outputs)
-        return frl_fail(FERRULE_E_USAGE, "there is no output until a prediction has succeeded");
-    return frl_model_find_port(port, predictor->model, name, false);
-}
-
-ferrule_status ferrule_predictor_output_shape(ferrule_shape *out,
-                                              const ferrule_predictor *predictor,
-                                              const char *name) {
-    if (!out || !predictor) return frl_fail_null();
-    int64_t port = 0;
-    ferrule_status status = find_output(&port, predictor, name);
-    if (!status) *out = frl_predictor_output(predictor, port)->shape;
-    return status;
-}
-
-ferrule_status ferrule_predictor_get_output(void *values, const ferrule_predictor *predictor,
-                                            const char *name, ferrule_dtype dtype, size_t count) {
-    if (!values || !predictor) return frl_fail_null();
-    int64_t index = 0;
-    ferrule_status status = find_output(&index, predictor, name);
-    if (status) return status;
-    const frl_port *port = &predictor->model->ports.items[index];
-    const frl_tensor *output = frl_predictor_output(predictor, index);
-    if (!frl_dtype_is_real(dtype))
-        return frl_fail(FERRULE_E_USAGE, "an output is copied as float32 or float64");
-    if (count != (size_t)frl_tensor_count(output))
-        return frl_fail(FERRULE_E_SHAPE, "output '%s' has shape %s, which is %lld values, not %zu",
-                        port->name, frl_shape_text(&output->shape).chars,
-                        (long long)frl_tensor_count(output), count);
-    for (int64_t i = 0; i < (int64_t)count; i++)
-        frl_element_set(dtype, values, i, frl_port_decode(port, output, i));
-    return FERRULE_OK;
-}
-
-int64_t ferrule_predictor_class(const ferrule_predictor *predictor, const char *name,
-                                int64_t example) {
-    int64_t index = 0;
-    if (!predictor || find_output(&index, predictor, name)) return -1;
-    const frl_port *port = &predictor->model->ports.items[index];
-    const frl_tensor *output = frl_predictor_output(predictor, index);
-    if (!frl_port_gives_one_class(port) || example < 0 || example >= output->shape.sizes[0])
-        return -1;
-    int64_t width = frl_shape_channels(&output->shape);
-    if (frl_find_non_finite(output->dtype,
-                            frl_element(output->dtype, output->data, example * width), width) >= 0)
-        return -1;
-    return frl_port_decide(port, output, example);
-}
-
-const char *ferrule_model_class_name(const ferrule_model *model, const char *output,
-                                     int64_t index) {
-    int64_t port = 0;
-    if (!model || frl_model_find_port(&port, model, output, false)) return NULL;
-    return frl_port_class_name(&model->ports.items[port], index);
 }

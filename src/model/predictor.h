@@ -1,16 +1,67 @@
-// The inside of a predictor, for the code that predicts a whole data set.
+// The inside of a predictor. predictor.c makes and runs one; the files beside it take its inputs,
+// give its outputs, and open its state to the caller.
 #ifndef FRL_MODEL_PREDICTOR_H
 #define FRL_MODEL_PREDICTOR_H
 
 #include "model/model.h"
+#include "model/state.h"
 
 #include <ferrule/predict.h>
+
+// One of the caller's inputs for the next run.
+typedef struct {
+    frl_example example; // The first of them, whole. It has no values until the input is set.
+    int64_t count;
+    bool is_one_step; // It came without its time axis.
+    frl_tensor mask;
+    const int64_t *lengths, *starts;
+} frl_given;
+
+struct ferrule_predictor {
+    const ferrule_model *model;
+    frl_weights *weights;
+    void *regions[FRL_MAX_REGIONS];
+    bool ports_refitted; // As the model was when the predictor was made.
+
+    // Masks cost time, so there is a network without them too. Each is built when it is needed.
+    frl_network plain, masked, *network;
+    int *mask_ranks; // That the next run needs, for each port.
+    bool always_masks;
+
+    bool is_stateful, has_begun;
+    frl_states states;
+
+    frl_given *pending;
+    int64_t *positions; // Of a record's columns.
+
+    bool has_outputs, is_one_step, is_packed; // Of the latest run.
+};
+
+// Forgets the latest outputs, and refuses a predictor that no longer suits its model.
+ferrule_status frl_predictor_begin(ferrule_predictor *predictor);
+
+// Whether an input takes its steps in pieces of any length.
+static inline bool frl_predictor_steps(const ferrule_predictor *predictor, int64_t port) {
+    return predictor->is_stateful && predictor->network->terminals[port].is_sequence;
+}
+
+// Writes a pending input and its mask into the bound network.
+ferrule_status frl_predictor_write_input(const ferrule_predictor *predictor, int64_t port);
+
+// Runs the pending inputs, and copies out the only output.
+ferrule_status frl_predictor_run_into(float *output, ferrule_predictor *predictor, size_t count);
+
+// Refuses a `count` that is not the size of the bound network's only output.
+ferrule_status frl_predictor_check_room(const ferrule_predictor *predictor, size_t count);
 
 // Predicts some of a feed's rows.
 ferrule_status frl_predictor_run_rows(ferrule_predictor *predictor, const frl_feed *feed,
                                       const int64_t *rows, int64_t count);
 
-// An output of the latest prediction, in the network's units, by its port's index.
+// An output of the latest prediction, padded and in the network's units, by its port's index.
 const frl_tensor *frl_predictor_output(const ferrule_predictor *predictor, int64_t port);
+
+// Its mask, or NULL.
+const frl_tensor *frl_predictor_output_mask(const ferrule_predictor *predictor, int64_t port);
 
 #endif
