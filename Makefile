@@ -4,7 +4,7 @@
 #   make demo             train on Fashion-MNIST
 #   make test             the C tests
 #   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
-#   make test-peers       compare results with PyTorch, NumPy and safetensors
+#   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
 #   make bench            time a training step against PyTorch and JAX
 #   make lint, format     check, and mend, the source

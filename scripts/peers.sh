@@ -8,7 +8,7 @@
 set -eu
 
 # The linters are pinned, because each release finds new faults.
-tools="numpy safetensors pytest ruff==0.16.9 mypy==1.20.0"
+tools="keras numpy safetensors pytest ruff==0.16.9 mypy==1.20.0"
 
 from_conda_forge() {
     # shellcheck disable=SC2086 # A word for each package.
@@ -32,7 +32,7 @@ else
     # Named after this script's contents, so that a change to the packages makes a new one.
     prefix=${XDG_CACHE_HOME:-$HOME/.cache}/ferrule/peers-$(cksum <"$0" | cut -d ' ' -f 1)
     if [ ! -e "$prefix/complete" ]; then
-        echo "Installing PyTorch, JAX and the Python tools in $prefix (some gigabytes)" >&2
+        echo "Installing PyTorch, JAX, Keras and the Python tools in $prefix (some gigabytes)" >&2
         rm -rf "$prefix"
         mkdir -p "${prefix%/*}"
         # conda-forge has builds without CUDA, which are several times smaller.

@@ -76,33 +76,54 @@ class Model(ExitStack):
         call("model_set_tensor", self.handle, name, FLOAT64, c_size_t(array.size), array.ctypes)
 
     def predict(self, inputs, output=None):
-        with ExitStack() as stack:
-            predictor = make(stack, "predictor", "predictor_new", self.handle, None)
-            for name, array in inputs.items():
-                call("predictor_set_input", predictor, name, *lend(stack, array))
-            call("predictor_run", predictor)
-            shape = Shape()
-            call("predictor_output_shape", byref(shape), predictor, output)
-            array = shape.zeros()
-            size = c_size_t(array.size)
-            call("predictor_get_output", array.ctypes, predictor, output, FLOAT64, size)
-            return array
+        with Predictor(self) as predictor:
+            return predictor.run(inputs, output)
 
-    def train(self, arrays, options):
-        """Returns the loss of each step."""
+    def train(self, arrays, options, steps=None):
+        """Returns the loss of each step, and stops after `steps` of them if that is given."""
         with ExitStack() as stack:
             data = make(stack, "data", "data_new", self.context)
             for name, array in arrays.items():
                 call("data_add_array", data, name, *lend(stack, array))
             trainer = make(stack, "trainer", "trainer_new", self.handle, data, options)
             losses = []
-            while not library.ferrule_trainer_done(trainer):
+            while len(losses) != steps and not library.ferrule_trainer_done(trainer):
                 call("trainer_step", trainer)
                 losses.append(library.ferrule_trainer_figure(trainer, b"batch_loss"))
             return losses
 
     def save(self, path):
         call("model_save", self.handle, str(path))
+
+
+class Predictor(ExitStack):
+    """Use it in a `with` statement, inside that of its model."""
+
+    def __init__(self, model, options=None):
+        super().__init__()
+        self.handle = make(self, "predictor", "predictor_new", model.handle, options)
+
+    def run(self, inputs, output=None):
+        """As in a data set, the array NAME_mask is the mask of NAME, and comes after it."""
+        for name, array in inputs.items():
+            setter = "predictor_set_mask" if name.endswith("_mask") else "predictor_set_input"
+            call(setter, self.handle, name.removesuffix("_mask"), *lend(self, array))
+        return self.finish(output)
+
+    def run_packed(self, steps, starts):
+        offsets = np.array(starts, np.int64)
+        arguments = *lend(self, steps), offsets.ctypes, c_size_t(len(starts) - 1)
+        call("predictor_set_packed_input", self.handle, None, *arguments)
+        return self.finish(None)
+
+    def finish(self, output):
+        call("predictor_run", self.handle)
+        shape = Shape()
+        call("predictor_output_shape", byref(shape), self.handle, output)
+        array = shape.zeros()
+        size = c_size_t(array.size)
+        call("predictor_get_output", array.ctypes, self.handle, output, FLOAT64, size)
+        return array
 
 
 def run_tool(*arguments):

@@ -1,8 +1,13 @@
+import os
+
 import numpy as np
 import pytest
 import torch
 
 from twins import PATHS
+
+os.environ["KERAS_BACKEND"] = "torch"  # Read when Keras is first imported.
+torch.set_num_threads(1)  # The networks are too small to gain from more.
 
 
 @pytest.fixture(autouse=True)

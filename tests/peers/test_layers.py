@@ -8,19 +8,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from twins import ChannelsFirst, Twins
+from twins import Apply, ChannelsFirst, Twins, parse, scatter
 
 CHANNELS = 12
 IMAGE = (9, 10, CHANNELS)
-
-
-class Apply(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
 
 
 def conv(filters, kernel, *, pad=0, **options):
@@ -42,14 +33,12 @@ def norm(**options):
     return build
 
 
+def scattered(kind, *arguments, **options):
+    return lambda: scatter(kind(*arguments, **options))
+
+
 def apply(function, **options):
     return lambda: Apply(partial(function, **options))
-
-
-def parse(layer):
-    """Turns "dense units=3" into a layer of a description."""
-    kind, *options = layer.split()
-    return {"type": kind, **dict(option.split("=") for option in options)}
 
 
 LAYERS = {
@@ -88,6 +77,11 @@ LAYERS = {
     "batch_norm unbiased=true momentum=0.9 epsilon=1e-5": norm(),
     "batch_norm unbiased=true momentum=0.9 epsilon=1e-5 scale=false center=false": norm(
         affine=False
+    ),
+    "layer_norm": scattered(nn.LayerNorm, CHANNELS, eps=1e-3),
+    "layer_norm epsilon=1e-5 center=false": scattered(nn.LayerNorm, CHANNELS, bias=False),
+    "layer_norm scale=false center=false": apply(
+        functional.layer_norm, normalized_shape=[CHANNELS], eps=1e-3
     ),
     "flatten": nn.Flatten,
     "dropout rate=0": nn.Identity,
@@ -148,7 +142,7 @@ JOINS = {
 @pytest.mark.parametrize("layer", JOINS)
 def test_join(layer, path, random):
     layers = [parse("dense name=left units=5 inputs=a"), parse("dense name=right units=5 inputs=b")]
-    layers.append({**parse(layer), "inputs": ["left", "right", "left"]})
+    layers.append(parse(f"{layer} inputs=left,right,left"))
     description = {"inputs": {"a": [4, 3], "b": [4, 2]}, "layers": layers}
     inputs = {"a": random.normal(size=(6, 4, 3)), "b": random.normal(size=(6, 4, 2))}
     check(description, Joined(JOINS[layer]), inputs, path, random)

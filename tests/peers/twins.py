@@ -26,8 +26,68 @@ TUNED = CodePath("float32", "auto", 5e-5)
 PATHS = {"reference": REFERENCE, "baseline": CodePath("float32", "baseline", 5e-5), "tuned": TUNED}
 
 
+def check_close(what, ours, theirs, tolerance):
+    """The tolerance is absolute, or relative to the largest value if that is above 1."""
+    bound = tolerance * max(1, np.abs(theirs).max())
+    np.testing.assert_allclose(
+        ours, theirs, rtol=0, atol=bound, equal_nan=False, err_msg=what, strict=True
+    )
+
+
+def parse(layer):
+    """Turns "dense units=3 inputs=a,b" into a layer of a description."""
+    kind, *options = layer.split()
+    parsed = {"type": kind, **dict(option.split("=") for option in options)}
+    if "inputs" in parsed:
+        parsed["inputs"] = parsed["inputs"].split(",")
+    return parsed
+
+
+def scatter(module):
+    """Moves every parameter off its default, since zeros and ones hide mistakes."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            if parameter.is_floating_point():  # Keras keeps its seeds among them.
+                parameter += torch.empty_like(parameter).uniform_(-0.2, 0.2)
+    return module
+
+
+def recurrent_tensors(module):
+    if isinstance(module, nn.GRU):
+        reset, update, candidate = torch.arange(3 * module.hidden_size).chunk(3)
+        order = torch.cat([update, reset, candidate])
+        return [tensor[order].t() for tensors in module.all_weights for tensor in tensors]
+    tensors = []
+    for weight, recurrent_weight, *biases in module.all_weights:
+        tensors += [weight.T, recurrent_weight.T]
+        if biases:
+            biases[1].requires_grad_(False)  # Or their sum would learn twice as fast as one bias.
+            tensors.append(sum(biases))
+    return tensors
+
+
+def attention_tensors(module):
+    if module.in_proj_weight is None:
+        weights = module.q_proj_weight, module.k_proj_weight, module.v_proj_weight
+    else:
+        weights = module.in_proj_weight.chunk(3)
+    biases = [None] * 3 if module.in_proj_bias is None else module.in_proj_bias.chunk(3)
+    pairs = zip(weights, biases, strict=True)
+    return [tensor for weight, bias in pairs for tensor in (weight.T, bias)]
+
+
 def own_tensors(module):
-    """Views of the tensors of a module but not its children, in Ferrule's order and layout."""
+    """The tensors of a module but not its children, in Ferrule's order and layout."""
+    if isinstance(module, nn.RNNBase):
+        return recurrent_tensors(module)
+    if isinstance(module, nn.MultiheadAttention):
+        return attention_tensors(module)
+    if isinstance(module, nn.Embedding):
+        return [module.weight]
+    if isinstance(module, nn.LayerNorm):
+        return [module.weight, module.bias]
+    if isinstance(module, nn.Conv1d):
+        return [module.weight.permute(2, 1, 0), module.bias]
     if isinstance(module, nn.Linear):
         return [module.weight.T, module.bias]
     if isinstance(module, nn.Conv2d):
@@ -36,6 +96,23 @@ def own_tensors(module):
         return [module.weight, module.bias, module.running_mean, module.running_var]
     assert not list(module.parameters(recurse=False)), f"the layout of {module} is not known"
     return []
+
+
+def all_tensors(module):
+    """A module whose order is not Ferrule's gives its own, from a method `in_our_order`."""
+    if hasattr(module, "in_our_order"):
+        return module.in_our_order()
+    inner = [tensor for child in module.children() for tensor in all_tensors(child)]
+    return [tensor for tensor in own_tensors(module) if tensor is not None] + inner
+
+
+class Apply(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
 
 
 class ChannelsFirst(nn.Sequential):
@@ -55,18 +132,13 @@ class Twins(Model):
             self.set_tensor(name, theirs)
 
     def pairs(self):
-        views = [view for module in self.network.modules() for view in own_tensors(module)]
-        arrays = [view.detach().numpy() for view in views if view is not None]
+        arrays = [tensor.detach().numpy() for tensor in all_tensors(self.network)]
         for (name, ours), theirs in zip(self.tensors().items(), arrays, strict=True):
             assert ours.shape == theirs.shape, name
             yield name, ours, theirs
 
     def check_close(self, what, ours, theirs, tolerance=None):
-        """The tolerance is absolute, or relative to the largest value if that is above 1."""
-        bound = (tolerance or self.path.tolerance) * max(1, np.abs(theirs).max())
-        np.testing.assert_allclose(
-            ours, theirs, rtol=0, atol=bound, equal_nan=False, err_msg=what, strict=True
-        )
+        check_close(what, ours, theirs, tolerance or self.path.tolerance)
 
     def check_weights(self, tolerance=None):
         for name, ours, theirs in self.pairs():
