@@ -27,7 +27,8 @@ FERRULE_API ferrule_status ferrule_trainer_new(ferrule_trainer **out, ferrule_mo
                                                const ferrule_data *data, const char *options, ...)
     FERRULE_FORMAT(4);
 
-/// Trains on the next batch. The last step of an epoch also validates and writes the checkpoint.
+/// Trains on the next batch, and with `truncate` on all its pieces. A batch or a piece with no real
+/// target changes no weight. The last step of an epoch also validates and writes the checkpoint.
 FERRULE_API ferrule_status ferrule_trainer_step(ferrule_trainer *trainer);
 
 /// True once all epochs are over, or the validation loss has stopped improving.
@@ -39,7 +40,7 @@ FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
 ///   position         Examples done in the current epoch.
 ///   batch            Examples in a full batch.
 ///   epoch, epochs    Epochs finished, and planned.
-///   batch_loss       The loss of the latest batch.
+///   batch_loss       The loss of the latest batch, if any of its targets was real.
 ///   loss             The mean loss over this epoch so far, or over the one just finished.
 ///   learning_rate    That of the latest step.
 ///   validation_loss  That of the latest epoch, if rows are held back.
@@ -52,7 +53,8 @@ FERRULE_API void ferrule_trainer_free(ferrule_trainer *trainer);
 FERRULE_API ferrule_status ferrule_training_options(ferrule_report **out, ferrule_context *context);
 
 /// Reports `examples`, `loss`, and `accuracy` (0 to 1) or `rmse` (in the target's own unit) of the
-/// first output; `outputs` has those of each output by name. Options:
+/// first output; `outputs` has those of each output by name. Each real position counts alike, and
+/// padding does not. Options:
 ///   batch  Examples at a time, which does not change the result. Default 256.
 FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
                                                   const ferrule_data *data, const char *options,
@@ -60,16 +62,20 @@ FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const fe
 
 /// Reports `parameters` (trainable), `batch`, `train_bytes`, `predict_bytes`, `isa`, `dtype`,
 /// `inputs`, `outputs` and `layers`, each layer with its `name`, `type`, `shape`, `parameters`,
-/// `bytes` (of its output), `kernels` and `train_kernels`. Takes training options, of which `batch`
-/// and `optimizer` matter.
+/// `bytes` (of its output), `kernels` and `train_kernels`. An input or an output has its `name`,
+/// `kind`, `shape`, `vocabulary` or `classes` if it has them, and the `sample_shape` of one example
+/// of its data. Takes training options, of which `batch`, `optimizer` and `truncate` matter, and:
+///   length  The size of axes that vary, which is then reported too. Default 32, if that fits.
 FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
                                                    const char *options, ...) FERRULE_FORMAT(3);
 
 /// Compares derivatives with finite differences, in float64 on random examples. Reports
-/// `max_relative_error`, `checked`, and `tensors` with the same for each by `name`. Options:
-///   batch    Examples. Default 3.
-///   samples  Random directions along which to check each tensor and input. Default 2.
-///   seed     Default 0.
+/// `max_relative_error`, `checked`, `masked`, and `tensors` with the first two for each by `name`.
+/// Indices have no derivative. Options:
+///   length   The size of axes that vary. Default 12, if that fits.
+///   masks    Whether to check sequences a second time, with random padding on the left, on the
+///   right and in gaps. Default true. batch    Examples. Default 3. samples  Random directions
+///   along which to check each tensor and input. Default 2. seed     Default 0.
 FERRULE_API ferrule_status ferrule_model_check_gradients(ferrule_report **out,
                                                          const ferrule_model *model,
                                                          const char *options, ...)

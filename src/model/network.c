@@ -28,13 +28,6 @@ ferrule_status frl_network_plan_outputs(frl_network *network) {
     return frl_network_plan(network);
 }
 
-static ferrule_shape sample_shape(const frl_network *network, frl_value fed) {
-    ferrule_shape batched = frl_shape_of(&network->graph, fed), shape = frl_shape_example(&batched);
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.sizes[axis] == FERRULE_FREE) shape.sizes[axis] = FRL_SAMPLE_LENGTH;
-    return shape;
-}
-
 void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape) {
     frl_value mask = frl_network_fed_mask(network, terminal);
     frl_plan_set_shape(&network->plan, frl_network_fed(network, terminal), &shape);
@@ -42,27 +35,10 @@ void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape
     if (mask) frl_plan_set_shape(&network->plan, mask, &shape);
 }
 
-// With no data, a target takes the shape that its prediction turns out to have.
-static void size_targets_by_predictions(frl_network *network) {
-    frl_graph *graph = &network->graph;
-    for (int64_t i = 0; i < graph->node_count; i++)
-        (void)frl_node_infer(graph, &graph->nodes[i]); // Measuring reports it.
-    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
-        frl_value target = frl_network_fed(network, i);
-        ferrule_shape shape = frl_shape_of(graph, network->terminals[i].value);
-        shape.rank = frl_shape_of(graph, target).rank;
-        if (target) frl_network_set_shape(network, i, shape);
-    }
-}
-
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch) {
-    for (int64_t i = 0; i < network->terminal_count; i++) {
-        frl_value fed = frl_network_fed(network, i);
-        if (!fed) continue;
-        ferrule_shape example = feed ? feed->channels[i].shape : sample_shape(network, fed);
-        frl_network_set_shape(network, i, frl_shape_batched(batch, &example));
-    }
-    if (!feed && network->loss) size_targets_by_predictions(network);
+    for (int64_t i = 0; i < network->terminal_count; i++)
+        if (frl_network_fed(network, i))
+            frl_network_set_shape(network, i, frl_shape_batched(batch, &feed->channels[i].shape));
 }
 
 ferrule_status frl_network_measure(frl_network *network) {

@@ -6,9 +6,6 @@
 #include "model/description.h"
 #include "plan/plan.h"
 
-// Where a size is needed for a free axis and there is no data to give one.
-#define FRL_SAMPLE_LENGTH 32
-
 typedef struct {
     int32_t entry;
     frl_value value;  // The input, or the prediction, which is zero in its padding.
@@ -73,7 +70,7 @@ static inline frl_value frl_network_fed_mask(const frl_network *network, int64_t
 // Gives what a terminal is fed through this shape, and its mask the first axes of it.
 void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape);
 
-// Sizes everything for `batch` examples like those of `feed`, or of sample size without one.
+// Sizes everything for `batch` examples like those of `feed`.
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch);
 
 // As frl_plan_measure and frl_plan_bind; errors say which layer.

@@ -28,23 +28,9 @@ void frl_evaluator_free(frl_evaluator *evaluator) {
     frl_release(evaluator->model->context, evaluator->tallies);
 }
 
-static void tally_batch(frl_tally *tally, const frl_port *port, const frl_plan *plan,
-                        const frl_terminal *terminal) {
-    const frl_tensor *output = frl_plan_tensor(plan, terminal->value);
-    const frl_tensor *target = frl_plan_tensor(plan, terminal->objective.target);
-    const frl_tensor *losses = frl_plan_tensor(plan, terminal->objective.losses);
-    bool indices = target->dtype == FERRULE_INT32;
-    for (int64_t row = 0, rows = frl_tensor_count(losses); row < rows; row++) {
-        tally->loss += frl_get(losses, row);
-        tally->losses += !indices || frl_get(target, row) >= 0;
-        if (port->kind != FRL_PORT_CLASSES) continue;
-        int64_t truth =
-            indices ? (int64_t)frl_get(target, row) : frl_port_decide(port, target, row);
-        tally->correct += frl_port_decide(port, output, row) == truth;
-        tally->decisions++;
-    }
-    for (int64_t i = 0, count = frl_tensor_count(output);
-         i < count && port->kind != FRL_PORT_CLASSES; i++) {
+static void tally_values(frl_tally *tally, const frl_port *port, const frl_tensor *output,
+                         const frl_tensor *target, int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; i++) {
         if (port->kind == FRL_PORT_BINARY) {
             tally->correct += frl_port_decide(port, output, i) == (frl_get(target, i) > 0.5);
             tally->decisions++;
@@ -54,6 +40,39 @@ static void tally_batch(frl_tally *tally, const frl_port *port, const frl_plan *
             tally->values++;
         }
     }
+}
+
+static void tally_batch(frl_tally *tally, const frl_port *port, const frl_plan *plan,
+                        const frl_terminal *terminal) {
+    const frl_objective *objective = &terminal->objective;
+    const frl_tensor *output = frl_plan_tensor(plan, terminal->value);
+    const frl_tensor *target = frl_plan_tensor(plan, objective->target);
+    const frl_tensor *losses = frl_plan_tensor(plan, objective->losses);
+    bool indices = target->dtype == FERRULE_INT32;
+    int64_t rows = frl_tensor_count(losses), width = frl_tensor_count(output) / rows;
+    for (int64_t row = 0; row < rows; row++) {
+        if (objective->counted && frl_get(frl_plan_tensor(plan, objective->counted), row) == 0)
+            continue;
+        tally->loss += frl_get(losses, row);
+        tally->losses += !indices || frl_get(target, row) >= 0;
+        if (port->kind != FRL_PORT_CLASSES) {
+            tally_values(tally, port, output, target, row * width, (row + 1) * width);
+            continue;
+        }
+        int64_t truth =
+            indices ? (int64_t)frl_get(target, row) : frl_port_decide(port, target, row);
+        tally->correct += frl_port_decide(port, output, row) == truth;
+        tally->decisions++;
+    }
+}
+
+static ferrule_status check_something_counted(const frl_evaluator *evaluator, int64_t examples) {
+    for (int64_t i = 0; i < evaluator->model->ports.count; i++)
+        if (evaluator->tallies[i].decisions + evaluator->tallies[i].values > 0) return FERRULE_OK;
+    frl_error_set("there is no loss to measure: all the targets of these %lld examples are masked; "
+                  "give, or hold back, more examples",
+                  (long long)examples);
+    return frl_fail_in_data(FERRULE_E_DATA, evaluator->feed->data);
 }
 
 ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *weights,
@@ -77,7 +96,7 @@ ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *w
         }
         if (!isfinite(*loss)) return frl_network_explain_fault(network);
     }
-    return FERRULE_OK;
+    return check_something_counted(evaluator, count);
 }
 
 static void add_metric(json_t **object, const frl_tally *tally) {

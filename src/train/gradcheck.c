@@ -1,9 +1,9 @@
 // Checks a model's derivatives against central differences. Each check moves a whole tensor along
 // a random direction, so two forward passes cover every element of it.
-#include "model/model.h"
-
 #include "base/random.h"
+#include "model/sample.h"
 #include "plan/reverse.h"
+#include "train/gradcheck_examples.h"
 
 #include <ferrule/train.h>
 
@@ -11,24 +11,39 @@
 #include <string.h>
 
 typedef struct {
-    int64_t batch, samples, seed;
+    int64_t batch, length, samples, seed;
+    bool masks;
 } check_options;
 
 static const frl_field fields[] = {
     {FRL_FIELD(check_options, batch), FRL_POSITIVE, "3", "Examples."},
+    {FRL_FIELD(check_options, length), FRL_POSITIVE, FRL_AUTO, "The size of axes that vary."},
+    {FRL_FIELD(check_options, masks), FRL_BOOLEAN, "true", "Whether to check with padding too."},
     {FRL_FIELD(check_options, samples), FRL_POSITIVE, "2", "Directions for each tensor."},
     {FRL_FIELD(check_options, seed), FRL_SEED, "0", "Seeds the examples and the directions."},
     {0},
 };
 
+// An input that is not indices, or a parameter.
+typedef struct {
+    const char *name;
+    double error; // The worst so far.
+} checked_tensor;
+
 typedef struct {
     const ferrule_model *model;
     check_options options;
     frl_description description; // The model's, in float64.
+    double *weights;
+    checked_tensor *tensors;
+    int64_t source_count, passes;
+
+    // Of the pass in hand.
+    int *mask_ranks;
     frl_network network;
-    double *weights, *saved;
-    frl_value *sources, *gradients; // The inputs, then the parameters.
-    int64_t source_count;
+    frl_value *sources, *gradients;
+    double *slopes; // Along each direction of each source.
+    double *saved;
 } checker;
 
 static const frl_tensor *tensor_of(const checker *check, frl_value value) {
@@ -46,26 +61,35 @@ static void add_stand_in_losses(frl_network *network) {
     }
 }
 
+static void add_source(checker *check, frl_value value, const char *name) {
+    check->tensors[check->source_count].name = name;
+    check->sources[check->source_count++] = value;
+}
+
+static void find_sources(checker *check) {
+    const frl_network *network = &check->network;
+    const frl_port *ports = check->model->ports.items;
+    const frl_parameter *parameter = check->model->parameters.items;
+    check->source_count = 0;
+    for (int64_t i = 0; i < network->input_count; i++)
+        if (!ports[i].index_limit) add_source(check, network->terminals[i].value, ports[i].name);
+    for (frl_value value = 1; value < network->graph.value_count; value++) {
+        if (network->graph.values[value].region != FRL_REGION_PARAMETERS) continue;
+        while (!parameter->trainable) parameter++;
+        add_source(check, value, (parameter++)->name);
+    }
+}
+
 static ferrule_status build(checker *check) {
-    const ferrule_model *model = check->model;
     frl_network *network = &check->network;
     frl_graph *graph = &network->graph;
-    ferrule_status status = frl_description_copy(&check->description, &model->description);
-    check->description.options.dtype = FERRULE_FLOAT64;
-    if (!status)
-        status = frl_network_build(network, &check->description, &model->parameters,
-                                   &(frl_build_options){.training = true, .wants_loss = true});
+    ferrule_status status = frl_network_build(
+        network, &check->description, &check->model->parameters,
+        &(frl_build_options){
+            .training = true, .wants_loss = true, .mask_ranks = check->mask_ranks});
     if (status) return status;
     add_stand_in_losses(network);
-    int64_t most = network->input_count + model->parameters.count;
-    check->sources = frl_allocate(model->context, 2 * most, sizeof(frl_value));
-    if (!check->sources) return FERRULE_E_MEMORY;
-    check->gradients = check->sources + most;
-    for (int64_t i = 0; i < network->input_count; i++)
-        check->sources[check->source_count++] = network->terminals[i].value;
-    for (frl_value value = 1; value < graph->value_count; value++)
-        if (graph->values[value].region == FRL_REGION_PARAMETERS)
-            check->sources[check->source_count++] = value;
+    find_sources(check);
     status = frl_differentiate(check->gradients, graph, network->loss, check->sources,
                                check->source_count);
     if (status) return status;
@@ -74,31 +98,9 @@ static ferrule_status build(checker *check) {
     return frl_network_plan(network);
 }
 
-static void draw_examples(const checker *check) {
-    const frl_network *network = &check->network;
-    for (int64_t i = 0; i < network->terminal_count; i++) {
-        if (!frl_network_fed(network, i)) continue;
-        const frl_port *port = &check->model->ports.items[i];
-        const frl_tensor *tensor = tensor_of(check, frl_network_fed(network, i));
-        uint64_t key = frl_random_key(check->options.seed, port->name);
-        double classes = (double)frl_shape_channels(&port->shape);
-        for (int64_t j = 0, count = frl_tensor_count(tensor); j < count; j++) {
-            double uniform = frl_random_uniform(key, (uint64_t)j);
-            frl_set(tensor, j,
-                    port->kind == FRL_PORT_CLASSES  ? floor(uniform * classes)
-                    : port->kind == FRL_PORT_BINARY ? uniform
-                                                    : frl_random_normal(key, (uint64_t)j));
-        }
-    }
-    frl_network_set_clock(network, check->options.seed, 0);
-}
-
 static ferrule_status load(checker *check) {
     const ferrule_model *model = check->model;
     const frl_parameters *table = &model->parameters;
-    check->weights =
-        frl_allocate_raw(model->context, frl_parameters_elements(table), sizeof(double));
-    if (!check->weights) return FERRULE_E_MEMORY;
     frl_convert(FERRULE_FLOAT64, check->weights, frl_model_dtype(model), model->weights->values,
                 frl_parameters_elements(table));
     // Fresh biases are zero, which puts some units exactly on the corner of a relu.
@@ -108,10 +110,11 @@ static ferrule_status load(checker *check) {
     void *regions[FRL_MAX_REGIONS] = {[FRL_REGION_PARAMETERS] = check->weights,
                                       [FRL_REGION_STATISTICS] =
                                           check->weights + table->trainable_elements};
-    frl_network_resize(&check->network, NULL, check->options.batch);
-    ferrule_status status = frl_network_bind(&check->network, regions);
+    frl_sample sample = {check->options.batch, check->options.length, .usual = 12};
+    ferrule_status status = frl_network_sample(&check->network, &sample);
+    if (!status) status = frl_network_bind(&check->network, regions);
     if (status) return status;
-    draw_examples(check);
+    frl_draw_examples(&check->network, &model->ports, check->options.seed);
     int64_t largest = 0;
     for (int64_t i = 0; i < check->source_count; i++)
         largest = frl_max(largest, frl_tensor_count(tensor_of(check, check->sources[i])));
@@ -158,47 +161,74 @@ static uint64_t direction_key(const checker *check, int64_t source, int64_t samp
 
 // `slopes` has room for each source's samples. They are all taken first, since later forward passes
 // may reuse the gradients' memory.
-static json_t *compare(checker *check, double *slopes) {
-    int64_t samples = check->options.samples;
-    for (int64_t i = 0; i < check->source_count * samples; i++) {
+static void compare(checker *check) {
+    int64_t samples = check->options.samples, count = check->source_count * samples;
+    for (int64_t i = 0; i < count; i++) {
         const frl_tensor *gradient = tensor_of(check, check->gradients[i / samples]);
         uint64_t key = direction_key(check, i / samples, i % samples);
-        for (int64_t j = 0, count = frl_tensor_count(gradient); j < count; j++)
-            slopes[i] += frl_get(gradient, j) * direction(key, j, count);
+        check->slopes[i] = 0;
+        for (int64_t j = 0, size = frl_tensor_count(gradient); j < size; j++)
+            check->slopes[i] += frl_get(gradient, j) * direction(key, j, size);
     }
+    for (int64_t i = 0; i < count; i++) {
+        double *worst = &check->tensors[i / samples].error;
+        double error =
+            relative_error(check, tensor_of(check, check->sources[i / samples]),
+                           direction_key(check, i / samples, i % samples), check->slopes[i]);
+        *worst = fmax(*worst, fmin(error, 1)); // A derivative that is not finite counts as 1.
+    }
+}
+
+static ferrule_status run_pass(checker *check) {
+    frl_network *network = &check->network;
+    ferrule_status status = build(check);
+    if (!status) status = load(check);
+    if (!status) frl_plan_run(&network->plan, 0, network->plan.step_count);
+    if (!status && !isfinite(frl_get(tensor_of(check, network->loss), 0)))
+        status = frl_network_explain_fault(network);
+    if (!status) compare(check);
+    check->passes++;
+    frl_network_free(network);
+    frl_release(check->model->context, check->saved);
+    check->saved = NULL;
+    return status;
+}
+
+static json_t *results_to_json(const checker *check) {
     json_t *tensors = json_array();
-    const frl_parameter *parameter = check->model->parameters.items;
+    json_int_t each = check->passes * check->options.samples;
     double worst = 0;
-    for (int64_t source = 0; source < check->source_count; source++) {
-        bool is_input = source < check->network.input_count;
-        while (!is_input && !parameter->trainable) parameter++;
-        const char *name = is_input ? check->model->ports.items[source].name : (parameter++)->name;
-        double error = 0;
-        for (int64_t sample = 0; sample < samples; sample++)
-            error = fmax(error, relative_error(check, tensor_of(check, check->sources[source]),
-                                               direction_key(check, source, sample),
-                                               slopes[source * samples + sample]));
-        error = fmin(error, 1); // Which is also what a derivative that is not finite counts as.
-        worst = fmax(worst, error);
-        frl_json_append(&tensors, json_pack("{ss sf sI}", "name", name, "max_relative_error", error,
-                                            "checked", (json_int_t)samples));
+    for (int64_t i = 0; i < check->source_count; i++) {
+        const checked_tensor *tensor = &check->tensors[i];
+        worst = fmax(worst, tensor->error);
+        frl_json_append(&tensors, json_pack("{ss sf sI}", "name", tensor->name,
+                                            "max_relative_error", tensor->error, "checked", each));
     }
-    return json_pack("{sf sI so}", "max_relative_error", worst, "checked",
-                     (json_int_t)check->source_count * samples, "tensors", tensors);
+    return json_pack("{sf sI sb so}", "max_relative_error", worst, "checked",
+                     check->source_count * each, "masked", check->passes > 1, "tensors", tensors);
 }
 
 static ferrule_status run(ferrule_report **out, checker *check) {
-    frl_plan *plan = &check->network.plan;
-    frl_plan_run(plan, 0, plan->step_count);
-    if (!isfinite(frl_get(tensor_of(check, check->network.loss), 0)))
-        return frl_network_explain_fault(&check->network);
-    double *slopes = frl_allocate(check->model->context,
-                                  check->source_count * check->options.samples, sizeof *slopes);
-    ferrule_status status = slopes
-                                ? frl_report_new(out, check->model->context, compare(check, slopes))
-                                : FERRULE_E_MEMORY;
-    frl_release(check->model->context, slopes);
-    return status;
+    const ferrule_model *model = check->model;
+    const ferrule_context *context = model->context;
+    int64_t most = model->ports.input_count + model->parameters.count;
+    check->weights =
+        frl_allocate_raw(context, frl_parameters_elements(&model->parameters), sizeof(double));
+    check->tensors = frl_allocate(context, most, sizeof *check->tensors);
+    check->mask_ranks = frl_allocate(context, model->ports.count, sizeof *check->mask_ranks);
+    check->sources = frl_allocate(context, 2 * most, sizeof(frl_value));
+    check->slopes = frl_allocate_raw(context, most * check->options.samples, sizeof(double));
+    if (!check->weights || !check->tensors || !check->mask_ranks || !check->sources ||
+        !check->slopes)
+        return FERRULE_E_MEMORY;
+    check->gradients = check->sources + most;
+    ferrule_status status = frl_description_copy(&check->description, &model->description);
+    check->description.options.dtype = FERRULE_FLOAT64;
+    if (!status) status = run_pass(check);
+    if (!status && check->options.masks &&
+        frl_choose_random_masks(check->mask_ranks, &model->ports))
+        status = run_pass(check);
+    return status ? status : frl_report_new(out, context, results_to_json(check));
 }
 
 ferrule_status ferrule_model_check_gradients(ferrule_report **out, const ferrule_model *model,
@@ -212,13 +242,12 @@ ferrule_status ferrule_model_check_gradients(ferrule_report **out, const ferrule
         model->context, &(frl_settings){fields, &check.options}, 1, options, arguments);
     va_end(arguments);
     if (!status) status = frl_model_check_complete(model);
-    if (!status) status = build(&check);
-    if (!status) status = load(&check);
     if (!status) status = run(out, &check);
-    frl_network_free(&check.network);
     frl_description_free(&check.description);
-    frl_release(model->context, check.sources);
     frl_release(model->context, check.weights);
-    frl_release(model->context, check.saved);
+    frl_release(model->context, check.tensors);
+    frl_release(model->context, check.mask_ranks);
+    frl_release(model->context, check.sources);
+    frl_release(model->context, check.slopes);
     return status;
 }

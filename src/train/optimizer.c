@@ -2,6 +2,7 @@
 
 #include "op/lookup.h"
 #include "plan/reverse.h"
+#include "train/pieces.h"
 
 #include <math.h>
 
@@ -73,9 +74,17 @@ static void add_update(frl_graph *graph, const frl_train_settings *settings, frl
 ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,
                                        const ferrule_model *model,
                                        const frl_train_settings *settings, const frl_feed *feed) {
+    bool reaches_less = settings->truncate_backward < settings->truncate;
+    frl_build_options options = {.training = true,
+                                 .wants_loss = true,
+                                 .pieces = settings->truncate ? FRL_TRUNCATED : FRL_WHOLE,
+                                 .backward_steps = reaches_less ? settings->truncate_backward : 0,
+                                 .feed = feed};
     ferrule_status status =
-        frl_network_build(network, &model->description, &model->parameters,
-                          &(frl_build_options){.training = true, .wants_loss = true, .feed = feed});
+        frl_network_build(network, &model->description, &model->parameters, &options);
+    if (status == FERRULE_E_SHAPE && settings->truncate)
+        return frl_fail_in(status, "with 'truncate', sequences come in pieces of any length");
+    if (!status && settings->truncate) status = frl_pieces_check(network);
     if (status) return status;
     frl_graph *graph = &network->graph;
     frl_value *weights = frl_allocate(model->context, 2 * model->parameters.count, sizeof *weights);
@@ -85,6 +94,10 @@ ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,
     for (frl_value value = 1; value < graph->value_count; value++)
         if (graph->values[value].region == FRL_REGION_PARAMETERS) weights[count++] = value;
     frl_keep(graph, network->loss);
+    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
+        frl_keep(graph, network->terminals[i].objective.mean);
+        frl_keep(graph, network->terminals[i].objective.counted);
+    }
     *rates = frl_fed(graph, frl_model_dtype(model), FERRULE_SHAPE(FRL_RATE_COUNT));
     status = frl_differentiate(gradients, graph, network->loss, weights, count);
     for (int64_t i = 0; i < count && !status; i++)

@@ -6,17 +6,24 @@
 // clang-format off
 #define COUNTER(member) {#member, offsetof(frl_progress, member), true}
 #define MEASURE(member) {#member, offsetof(frl_progress, member), false}
+#define MASKED(i) {"loss_sum_" #i, offsetof(frl_progress, loss_sum.sums[i]), false, true}, \
+                  {"counted_" #i, offsetof(frl_progress, loss_sum.counts[i]), false, true}
 static const struct {
     char name[FRL_STATE_NAME_SIZE];
     size_t offset;
     bool is_counter;
+    bool is_optional; // Left out while it is zero.
 } members[] = {
     COUNTER(steps), COUNTER(shuffles), COUNTER(updates),
     COUNTER(examples), COUNTER(data_hash), COUNTER(seed),
     COUNTER(epoch), COUNTER(position), COUNTER(best_epoch),
-    MEASURE(loss_sum), MEASURE(loss), MEASURE(validation_loss), MEASURE(best_loss),
+    {"loss_sum", offsetof(frl_progress, loss_sum.plain)},
+    MEASURE(loss), MEASURE(validation_loss), MEASURE(best_loss),
+    MASKED(0), MASKED(1), MASKED(2), MASKED(3), MASKED(4), MASKED(5), MASKED(6), MASKED(7),
 };
 // clang-format on
+
+_Static_assert(FRL_COUNT(members) <= FRL_MOST_FIGURES, "a model has room for each figure");
 
 void frl_progress_restart(frl_progress *progress) {
     *progress = (frl_progress){.steps = progress->steps,
@@ -46,13 +53,15 @@ frl_progress frl_progress_load(const ferrule_model *model) {
 }
 
 void frl_progress_store(ferrule_model *model, const frl_progress *progress) {
-    model->training.figure_count = FRL_COUNT(members);
+    model->training.figure_count = 0;
     for (size_t i = 0; i < FRL_COUNT(members); i++) {
-        frl_figure *figure = &model->training.figures[i];
         const void *member = (const char *)progress + members[i].offset;
-        memcpy(figure->name, members[i].name, sizeof figure->name);
-        figure->value =
+        double value =
             members[i].is_counter ? (double)*(const int64_t *)member : *(const double *)member;
+        if (members[i].is_optional && value == 0) continue;
+        frl_figure *figure = &model->training.figures[model->training.figure_count++];
+        memcpy(figure->name, members[i].name, sizeof figure->name);
+        figure->value = value;
     }
 }
 

@@ -4,6 +4,7 @@
 #define FRL_TRAIN_PROGRESS_H
 
 #include "model/model.h"
+#include "train/loss.h"
 
 typedef struct {
     // Over the model's life. These two key the random draws, so no run repeats another's.
@@ -14,7 +15,8 @@ typedef struct {
     int64_t examples, data_hash, seed; // What it trains on, to catch a resume on something else.
     int64_t epoch, position;           // Epochs finished, and examples done in the next.
     int64_t best_epoch;                // 0 until there is one.
-    double loss_sum, loss, validation_loss, best_loss;
+    frl_loss_sum loss_sum;             // Of the epoch so far.
+    double loss, validation_loss, best_loss;
 } frl_progress;
 
 // With no figures in the model, it is all zeros and NaN.

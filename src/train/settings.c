@@ -41,6 +41,12 @@ const frl_field frl_train_fields[] = {
      "growing `epochs`."},
     {SETTING(final_fraction), FRL_REAL(0, 1), "0",
      "The share of the learning rate that the schedule ends at."},
+    {SETTING(truncate), FRL_INTEGER(0, FRL_LARGEST_SIZE), "0",
+     "Cuts each batch of sequences into pieces of this many steps. Each is an update of its own, "
+     "and starts from the state in which the last one ended. 0 leaves them whole."},
+    {SETTING(truncate_backward), FRL_POSITIVE, FRL_AUTO,
+     "A recurrent layer's gradients reach only this many of a piece's last real steps. `auto` is "
+     "`truncate`, which it may not exceed."},
     {SETTING(holdout), FRL_FRACTION, "0",
      "The share of the examples that neither training nor preprocessing sees, left for a test. "
      "They are those that `ferrule_data_split` holds out with the model's seed."},
@@ -70,21 +76,27 @@ static ferrule_status check(const frl_train_settings *settings) {
         return frl_fail(FERRULE_E_OPTION, "'nesterov' needs a 'momentum' above 0");
     if (settings->patience && settings->validation == 0)
         return frl_fail(FERRULE_E_OPTION, "'patience' needs a 'validation' above 0");
+    if (settings->truncate_backward > settings->truncate)
+        return frl_fail(FERRULE_E_OPTION,
+                        "'truncate_backward' is %lld, but gradients cannot leave their piece; "
+                        "lower it, or raise 'truncate' from %lld",
+                        (long long)settings->truncate_backward, (long long)settings->truncate);
     return FERRULE_OK;
 }
 
 ferrule_status frl_train_settings_read(frl_train_settings *settings, frl_run_options *run,
-                                       const ferrule_model *model, const char *options,
-                                       va_list arguments) {
+                                       const frl_settings *more, const ferrule_model *model,
+                                       const char *options, va_list arguments) {
     // The section is read alone first: a description may not name a checkpoint.
     const char *section = frl_text_string(&model->description.train);
-    frl_settings both[] = {{frl_train_fields, settings}, {run_fields, run}};
-    ferrule_status status = frl_settings_read(both, 1, section);
+    frl_settings all[] = {{frl_train_fields, settings}, {run_fields, run}, {0}};
+    if (more) all[2] = *more;
+    ferrule_status status = frl_settings_read(all, 1, section);
     if (status) return frl_fail_in(status, "the description's \"train\" section");
     frl_text text = {.context = model->context};
     frl_text_format(&text, "seed=%lld, %s", (long long)model->description.options.seed, section);
     status = frl_options_vformat(&text, options, arguments);
-    if (!status) status = frl_settings_read(both, FRL_COUNT(both), text.chars);
+    if (!status) status = frl_settings_read(all, more ? 3 : 2, text.chars);
     frl_text_free(&text);
     return status ? status : check(settings);
 }

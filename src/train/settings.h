@@ -22,6 +22,8 @@ typedef struct {
     int64_t schedule_epochs;
     double final_fraction;
 
+    int64_t truncate, truncate_backward;
+
     double holdout, validation;
     int64_t patience;
 } frl_train_settings;
@@ -35,9 +37,10 @@ typedef struct {
 
 extern const frl_field frl_train_fields[];
 
-// Reads the model's "train" section, and over it the options of a public call.
+// Reads the model's "train" section, and over it the options of a public call, which may have
+// `more` of its own.
 ferrule_status frl_train_settings_read(frl_train_settings *settings, frl_run_options *run,
-                                       const ferrule_model *model, const char *options,
-                                       va_list arguments);
+                                       const frl_settings *more, const ferrule_model *model,
+                                       const char *options, va_list arguments);
 
 #endif

@@ -37,10 +37,10 @@ static ferrule_status stop_diverged(const ferrule_trainer *trainer, int64_t epoc
 }
 
 // Runs the batch that is loaded as far as its loss, and changes nothing.
-static ferrule_status find_loss(double *loss, frl_network *network) {
+static ferrule_status find_loss(frl_network *network) {
     frl_plan_run(&network->plan, 0, network->plan.commit_step);
-    *loss = frl_get(frl_plan_tensor(&network->plan, network->loss), 0);
-    return isfinite(*loss) ? FERRULE_OK : frl_network_explain_fault(network);
+    double loss = frl_get(frl_plan_tensor(&network->plan, network->loss), 0);
+    return isfinite(loss) ? FERRULE_OK : frl_network_explain_fault(network);
 }
 
 // Weights that are still finite may be so large that the loss is not, so they are also tried on the
@@ -48,7 +48,7 @@ static ferrule_status find_loss(double *loss, frl_network *network) {
 static ferrule_status check_weights(ferrule_trainer *trainer) {
     const ferrule_model *model = trainer->model;
     const char *name = frl_model_find_non_finite(model, trained_weights(trainer), true);
-    if (!name) return find_loss(&(double){0}, &trainer->network);
+    if (!name) return find_loss(&trainer->network);
     frl_error_set("an update left NaN or infinity in '%s'", name);
     return frl_fail_in_entry(
         FERRULE_E_NUMERIC,
@@ -79,7 +79,7 @@ static ferrule_status finish_epoch(ferrule_trainer *trainer) {
     progress->epoch++;
     progress->shuffles++;
     progress->position = 0;
-    progress->loss_sum = 0;
+    progress->loss_sum = (frl_loss_sum){0};
     frl_trainer_shuffle(trainer);
     bool saves = trainer->run.checkpoint[0];
     // Otherwise the next step's loss shows bad weights, and sooner than a pass over them would.
@@ -92,41 +92,74 @@ static ferrule_status finish_epoch(ferrule_trainer *trainer) {
     return status == FERRULE_E_NUMERIC ? stop_diverged(trainer, progress->epoch) : status;
 }
 
+// Trains on what is loaded: a batch, or one of its pieces, which stands for this many examples. If
+// no target in it is real, even an optimizer's momentum and decay must not move the weights.
+static ferrule_status update(ferrule_trainer *trainer, frl_loss_sum *sum, int64_t piece,
+                             double examples) {
+    frl_progress *progress = &trainer->progress;
+    frl_network *network = &trainer->network;
+    frl_plan *plan = &network->plan;
+    frl_optimizer_set_rates(frl_plan_tensor(plan, trainer->rates), &trainer->settings,
+                            trainer->learning_rate, progress->updates + 1);
+    // A later piece draws from a seed of its own, so the number of pieces changes no later batch.
+    uint64_t seed = (uint64_t)progress->seed;
+    if (piece) seed = frl_random_bits(seed, (uint64_t)piece) >> 1;
+    frl_network_set_clock(network, (int64_t)seed, progress->steps);
+    if (find_loss(network)) return stop_diverged(trainer, progress->epoch + 1);
+    if (trainer->settings.truncate) frl_states_keep(&trainer->cutter.states, network);
+    if (!frl_loss_sum_add(sum, network, examples)) return FERRULE_OK;
+    frl_plan_run(plan, plan->commit_step, plan->step_count);
+    trainer->model->untouched = false;
+    progress->updates++;
+    return FERRULE_OK;
+}
+
+static ferrule_status train_on(ferrule_trainer *trainer, frl_loss_sum *sum, const int64_t *rows,
+                               int64_t count) {
+    frl_network *network = &trainer->network;
+    frl_cutter *cutter = &trainer->cutter;
+    if (!trainer->settings.truncate) {
+        ferrule_status status =
+            frl_network_load(network, trainer->regions, &trainer->feed, rows, count);
+        return status ? status : update(trainer, sum, 0, (double)count);
+    }
+    ferrule_status status =
+        frl_cutter_load(cutter, network, trainer->regions, &trainer->feed, rows, count);
+    for (int64_t first = 0; first < cutter->steps && !status; first += cutter->length) {
+        double share =
+            (double)frl_min(cutter->length, cutter->steps - first) / (double)cutter->steps;
+        status = frl_cutter_cut(cutter, network, trainer->regions, first);
+        if (!status) status = update(trainer, sum, first / cutter->length, share * (double)count);
+    }
+    return status;
+}
+
 ferrule_status ferrule_trainer_step(ferrule_trainer *trainer) {
     if (!trainer) return frl_fail_null();
     if (ferrule_trainer_done(trainer))
         return frl_fail(FERRULE_E_USAGE, "the run is over; make a new trainer to train more");
     frl_progress *progress = &trainer->progress;
-    frl_network *network = &trainer->network;
-    frl_plan *plan = &network->plan;
     int64_t count = frl_min(trainer->batch, progress->examples - progress->position);
     ferrule_status status = trainer->latest ? FERRULE_OK : frl_model_own_weights(trainer->model);
-    frl_model_regions(trainer->regions, trainer->model, trained_weights(trainer));
-    if (!status)
-        status = frl_network_load(network, trainer->regions, &trainer->feed,
-                                  trainer->order + progress->position, count);
     if (status) return status;
-
+    frl_model_regions(trainer->regions, trainer->model, trained_weights(trainer));
     int64_t steps_per_epoch = frl_divide_up(progress->examples, trainer->batch);
     trainer->learning_rate = frl_learning_rate(
         &trainer->settings, progress->epoch * steps_per_epoch + progress->position / trainer->batch,
         steps_per_epoch);
-    frl_optimizer_set_rates(frl_plan_tensor(plan, trainer->rates), &trainer->settings,
-                            trainer->learning_rate, progress->updates + 1);
-    frl_network_set_clock(network, progress->seed, progress->steps);
-    if (find_loss(&trainer->batch_loss, network))
-        return stop_diverged(trainer, progress->epoch + 1);
-    frl_plan_run(plan, plan->commit_step, plan->step_count);
-
-    trainer->model->untouched = false;
-    progress->steps++;
-    progress->updates++;
-    progress->position += count;
-    progress->loss_sum += trainer->batch_loss * (double)count;
-    progress->loss = progress->loss_sum / (double)progress->position;
+    frl_loss_sum sum = {0};
+    status = train_on(trainer, &sum, trainer->order + progress->position, count);
+    trainer->batch_loss = status ? NAN : frl_loss_sum_mean(&sum, &trainer->network, count);
+    if (!status) {
+        progress->steps++;
+        progress->position += count;
+        frl_loss_sum_join(&progress->loss_sum, &sum);
+        progress->loss =
+            frl_loss_sum_mean(&progress->loss_sum, &trainer->network, progress->position);
+    }
     if (progress->position == progress->examples) return finish_epoch(trainer);
     frl_progress_store(trainer->model, progress);
-    return FERRULE_OK;
+    return status;
 }
 
 double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) {

@@ -2,23 +2,44 @@
 #include "train/optimizer.h"
 
 #include "base/number.h"
+#include "model/sample.h"
 
 #include <ferrule/train.h>
 
 typedef struct {
     const ferrule_model *model;
     frl_network predicting, training; // The second is empty for a model with no loss.
-    int64_t batch;
+    frl_sample sample;
 } plans;
 
-static json_t *port_to_json(const frl_port *port) {
+static const frl_field fields[] = {
+    {FRL_FIELD(frl_sample, length), FRL_POSITIVE, FRL_AUTO, "The size of axes that vary."}, {0}};
+
+// One example of what feeds a port, as the plans were sized. Classes are given by number.
+static json_t *sample_to_json(const plans *both, int64_t index) {
+    const frl_port *port = &both->model->ports.items[index];
+    const frl_network *network = &both->predicting;
+    ferrule_shape batched = frl_shape_of(&network->graph, network->terminals[index].value);
+    ferrule_shape shape = frl_shape_example(&batched);
+    shape.rank -= port->kind == FRL_PORT_CLASSES;
+    shape = frl_port_outer_shape(port, &shape);
+    return frl_shape_to_json(&shape);
+}
+
+static json_t *port_to_json(const plans *both, int64_t index) {
     static const char *const kinds[] = {
         [FRL_PORT_INPUT] = "input",   [FRL_PORT_FEATURES] = "features",
         [FRL_PORT_VALUES] = "values", [FRL_PORT_CLASSES] = "classes",
         [FRL_PORT_BINARY] = "binary",
     };
-    json_t *object = json_pack("{ss ss so}", "name", port->name, "kind", kinds[port->kind], "shape",
-                               frl_shape_to_json(&port->shape));
+    const frl_port *port = &both->model->ports.items[index];
+    ferrule_shape shape = frl_port_outer_shape(port, &port->shape);
+    json_t *object =
+        json_pack("{ss ss so so}", "name", port->name, "kind", kinds[port->kind], "shape",
+                  frl_shape_to_json(&shape), "sample_shape", sample_to_json(both, index));
+    if (port->index_limit) frl_json_set(&object, "vocabulary", json_integer(port->index_limit));
+    if (port->kind == FRL_PORT_CLASSES)
+        frl_json_set(&object, "classes", json_integer(frl_shape_channels(&port->shape)));
     if (!port->encoder.table_width) return object;
     json_t *columns = json_array();
     for (int64_t i = 0; i < port->encoder.count; i++)
@@ -27,9 +48,9 @@ static json_t *port_to_json(const frl_port *port) {
     return object;
 }
 
-static json_t *ports_to_json(const frl_ports *ports, int64_t first, int64_t end) {
+static json_t *ports_to_json(const plans *both, int64_t first, int64_t end) {
     json_t *list = json_array();
-    for (int64_t i = first; i < end; i++) frl_json_append(&list, port_to_json(&ports->items[i]));
+    for (int64_t i = first; i < end; i++) frl_json_append(&list, port_to_json(both, i));
     return list;
 }
 
@@ -83,21 +104,20 @@ static json_t *summary_to_json(const plans *both, const frl_train_settings *sett
     json_int_t state = frl_optimizer_slots(names, settings) * parameters * size +
                        (settings->patience ? weights : 0);
     const frl_ports *ports = &model->ports;
-    return json_pack(
-        "{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch", (json_int_t)both->batch,
-        "train_bytes",
+    json_t *summary = json_pack(
+        "{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
+        (json_int_t)both->sample.batch, "train_bytes",
         both->training.description ? weights + state + both->training.plan.needed_bytes : 0,
         "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
         frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
                                                   : "reference",
         "dtype", frl_choice_name(frl_real_dtypes, (int)frl_model_dtype(model)), "inputs",
-        ports_to_json(ports, 0, ports->input_count), "outputs",
-        ports_to_json(ports, ports->input_count, ports->count), "layers", layers);
-}
-
-static ferrule_status measure(frl_network *network, int64_t batch) {
-    frl_network_resize(network, NULL, batch);
-    return frl_network_measure(network);
+        ports_to_json(both, 0, ports->input_count), "outputs",
+        ports_to_json(both, ports->input_count, ports->count), "layers", layers);
+    for (int64_t i = 0; i < ports->input_count; i++)
+        if (frl_shape_count(&ports->items[i].shape) == FERRULE_FREE)
+            frl_json_set(&summary, "length", json_integer(both->sample.length));
+    return summary;
 }
 
 static ferrule_status summarize(ferrule_report **out, plans *both,
@@ -109,11 +129,12 @@ static ferrule_status summarize(ferrule_report **out, plans *both,
     for (int64_t i = 0; i < model->description.count; i++) // While free axes still show as such.
         shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.results[i].value);
     status = frl_network_plan_outputs(&both->predicting);
-    if (!status) status = measure(&both->predicting, both->batch);
+    if (!status) status = frl_network_sample(&both->predicting, &both->sample);
     if (!status && frl_ports_count_targets(&model->ports)) {
         frl_value rates = FRL_NONE;
         status = frl_training_step_build(&both->training, &rates, model, settings, NULL);
-        if (!status) status = measure(&both->training, both->batch);
+        both->sample.piece = settings->truncate;
+        if (!status) status = frl_network_sample(&both->training, &both->sample);
     }
     return status ? status
                   : frl_report_new(out, model->context, summary_to_json(both, settings, shapes));
@@ -125,13 +146,15 @@ ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model
     if (!out || !model) return frl_fail_null();
     frl_train_settings settings;
     frl_run_options run;
+    plans both = {.model = model, .sample.usual = 32};
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = frl_train_settings_read(&settings, &run, model, options, arguments);
+    ferrule_status status = frl_train_settings_read(
+        &settings, &run, &(frl_settings){fields, &both.sample}, model, options, arguments);
     va_end(arguments);
     if (!status) status = frl_model_check_complete(model);
     if (status) return status;
-    plans both = {.model = model, .batch = settings.batch};
+    both.sample.batch = settings.batch;
     ferrule_shape *shapes = frl_allocate(model->context, model->description.count, sizeof *shapes);
     status = shapes ? summarize(out, &both, &settings, shapes) : FERRULE_E_MEMORY;
     frl_release(model->context, shapes);

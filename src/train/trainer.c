@@ -22,7 +22,7 @@ static int64_t hold_back(ferrule_trainer *trainer) {
 // Enough of the data to tell it from other data: the rows used, and a spread of their values.
 static ferrule_status hash_data(int64_t *out, ferrule_trainer *trainer) {
     const frl_feed *feed = &trainer->feed;
-    frl_network *network = &trainer->network;
+    frl_network *network = trainer->settings.truncate ? &trainer->cutter.whole : &trainer->network;
     uint64_t hash = 0;
     for (int64_t i = 0; i < feed->count; i++) hash = frl_random_bits(hash, (uint64_t)feed->rows[i]);
     for (int64_t i = 0; i < feed->count; i += frl_divide_up(feed->count, 16)) {
@@ -144,6 +144,15 @@ static ferrule_status hold_out(ferrule_trainer *trainer, const ferrule_data *dat
     return status;
 }
 
+static ferrule_status bind_largest(ferrule_trainer *trainer) {
+    if (trainer->settings.truncate)
+        return frl_cutter_init(&trainer->cutter, &trainer->network, trainer->regions,
+                               trainer->model, &trainer->feed, trainer->batch,
+                               trainer->settings.truncate);
+    frl_network_resize(&trainer->network, &trainer->feed, trainer->batch);
+    return frl_network_bind(&trainer->network, trainer->regions);
+}
+
 static ferrule_status prepare(ferrule_trainer *trainer, const ferrule_data *data) {
     ferrule_model *model = trainer->model;
     frl_feed *feed = &trainer->feed;
@@ -169,8 +178,7 @@ static ferrule_status prepare(ferrule_trainer *trainer, const ferrule_data *data
     // The optimizer's state does not exist yet, and nothing runs until it does.
     for (int region = FRL_ARENA + 1; region < FRL_MAX_REGIONS; region++)
         trainer->regions[region] = model->weights->values;
-    frl_network_resize(&trainer->network, feed, trainer->batch);
-    status = frl_network_bind(&trainer->network, trainer->regions);
+    status = bind_largest(trainer);
     if (!status) status = find_place(trainer, examples);
     if (!status) status = commit(trainer);
     if (!status) frl_trainer_shuffle(trainer);
@@ -187,7 +195,7 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
     trainer->model = model;
     trainer->batch_loss = trainer->learning_rate = NAN;
     ferrule_status status =
-        frl_train_settings_read(&trainer->settings, &trainer->run, model, options, arguments);
+        frl_train_settings_read(&trainer->settings, &trainer->run, NULL, model, options, arguments);
     if (!status) status = hold_out(trainer, data);
     if (!status) status = prepare(trainer, trainer->kept ? trainer->kept : data);
     if (status) {
@@ -214,6 +222,7 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     if (!trainer) return;
     trainer->model->has_trainer = false;
     frl_evaluator_free(&trainer->validator);
+    frl_cutter_free(&trainer->cutter);
     frl_network_free(&trainer->network);
     frl_feed_free(&trainer->feed);
     ferrule_data_free(trainer->kept);

@@ -4,6 +4,7 @@
 
 #include "train/evaluate.h"
 #include "train/optimizer.h"
+#include "train/pieces.h"
 #include "train/progress.h"
 
 #include <ferrule/train.h>
@@ -23,6 +24,7 @@ struct ferrule_trainer {
     frl_network network;
     frl_value rates;
     void *regions[FRL_MAX_REGIONS];
+    frl_cutter cutter; // With `truncate`.
     frl_evaluator validator;
 
     // With `patience`, the weights being trained. The model's own are then the best so far, so
