@@ -10,8 +10,11 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
+
+import ragged
 
 BENCH = Path(__file__).resolve().parent
 FERRULE = "ferrule"
@@ -27,6 +30,8 @@ Times = dict[str, float]  # Milliseconds, by contender.
 def run_once(contender: str, workload: str, arguments: argparse.Namespace) -> dict[str, Any]:
     if contender == FERRULE:
         call = [str(arguments.tool), "bench", str(BENCH / f"{workload}.json"), "--json"]
+        if workload == "ragged-gru":
+            call += ["--data", str(arguments.ragged_data)]
     else:
         script, *flags = PEERS[contender]
         call = [sys.executable, str(BENCH / script), workload, *flags]
@@ -95,7 +100,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])
-    print(table({workload: measure(workload, arguments) for workload in arguments.workloads}))
+    with tempfile.TemporaryDirectory() as folder:
+        arguments.ragged_data = Path(folder) / "ragged.npz"
+        ragged.write(arguments.ragged_data)
+        print(table({workload: measure(workload, arguments) for workload in arguments.workloads}))
     print(f"The speedup is the fastest peer's time over Ferrule's. Threads: {arguments.threads}.")
 
 
