@@ -5,6 +5,7 @@
 #include "report.h"
 #include "synthetic.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +13,9 @@
 static const flag flags[] = {
     {"batch", "N", POSITIVE, FOR_WORK, "Examples in each step. Default: the model's."},
     {"infer", NULL, SWITCH, FOR_TOOL, "Time a forward pass instead."},
-    {"data", "PATH", TEXT, FOR_TOOL,
-     "Train on these examples, not random ones. With --infer, they only settle the sizes that a "
-     "description leaves to the data."},
+    {"length", "N", POSITIVE, FOR_TOOL,
+     "Steps in random sequences, where that varies. Default 32."},
+    {"data", "PATH", TEXT, FOR_TOOL, "Use these examples, with their lengths, not random ones."},
     {"seconds", "S", REAL, FOR_TOOL, "How long to measure. Default 2."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
     {0},
@@ -25,7 +26,7 @@ enum { BATCHES = 8, WARM_UP_STEPS = 3 };
 typedef struct {
     invocation *call;
     json_t *summary;
-    int64_t batch;
+    int64_t batch, first; // The first example of the latest forward pass.
     synthetic_set examples;
     ferrule_trainer *trainer; // Or else the predictor.
     ferrule_predictor *predictor;
@@ -35,18 +36,19 @@ typedef struct {
 
 static exit_status prepare_training(benchmark *bench) {
     invocation *call = bench->call;
-    ferrule_status status = call->data ? FERRULE_OK : ferrule_data_new(&call->data, call->context);
-    for (size_t i = 0; i < bench->examples.count && !status; i++) {
-        const synthetic_array *array = &bench->examples.arrays[i];
-        status = ferrule_data_add_array(call->data, array->name, FERRULE_FLOAT32, array->shape,
-                                        array->values);
-    }
-    if (!status)
-        status = ferrule_trainer_new(&bench->trainer, call->model, call->data,
-                                     "%s epochs=1000000000, patience=0, validation=0, holdout=0",
-                                     call->options[FOR_WORK]);
+    ferrule_status status = ferrule_trainer_new(
+        &bench->trainer, call->model, call->data,
+        "%s epochs=1000000000, patience=0, validation=0, holdout=0", call->options[FOR_WORK]);
     if (!status) bench->batch = (int64_t)ferrule_trainer_figure(bench->trainer, "batch");
     return check_training(call, status);
+}
+
+static exit_status prepare_prediction(benchmark *bench) {
+    invocation *call = bench->call;
+    int64_t examples = ferrule_data_count(call->data);
+    if (examples < bench->batch) bench->batch = examples;
+    ferrule_status status = ferrule_predictor_new(&bench->predictor, call->model, NULL);
+    return check(status ? status : ferrule_predictor_set_data(bench->predictor, call->data));
 }
 
 // A model of a table takes raw cells. The same network, made anew, takes the numbers they become.
@@ -65,39 +67,46 @@ static exit_status drop_table_encoding(const benchmark *bench) {
     return check(status);
 }
 
+static exit_status make_random_data(benchmark *bench) {
+    invocation *call = bench->call;
+    exit_status failure = drop_table_encoding(bench);
+    if (!failure)
+        failure = synthetic_fill(&bench->examples, bench->summary, BATCHES * bench->batch,
+                                 (uint64_t)given_number(call, "seed", 0));
+    if (failure) return failure;
+    ferrule_status status = ferrule_data_new(&call->data, call->context);
+    for (size_t i = 0; i < bench->examples.count && !status; i++) {
+        const synthetic_array *array = &bench->examples.arrays[i];
+        status = ferrule_data_add_array(call->data, array->name, FERRULE_FLOAT32, array->shape,
+                                        array->values);
+    }
+    return check(status);
+}
+
 static exit_status prepare(benchmark *bench) {
     invocation *call = bench->call;
     ferrule_report *report = NULL;
+    const char *length = given(call, "length");
+    if (length && given(call, "data"))
+        return fail(WRONG_CALL, "--length is for random examples; those of --data have their own");
     exit_status status = open_adapted_model(call);
     if (!status)
-        status = check_training(
-            call, ferrule_model_summarize(&report, call->model, "%s", call->options[FOR_WORK]));
+        status = check_training(call, ferrule_model_summarize(&report, call->model, "%s length=%s",
+                                                              call->options[FOR_WORK],
+                                                              length ? length : "auto"));
     if (status) return status;
     bench->summary = report_take(report);
     bench->batch = (int64_t)number_in(bench->summary, "batch");
-    bool infers = given(call, "infer");
-    if (!infers && call->data) return prepare_training(bench);
-    status = drop_table_encoding(bench);
-    if (!status)
-        status = synthetic_fill(&bench->examples, bench->summary, BATCHES * bench->batch,
-                                (uint64_t)given_number(call, "seed", 0));
+    if (!call->data) status = make_random_data(bench);
     if (status) return status;
-    return infers ? check(ferrule_predictor_new(&bench->predictor, call->model, "batch=%lld",
-                                                (long long)bench->batch))
-                  : prepare_training(bench);
+    return given(call, "infer") ? prepare_prediction(bench) : prepare_training(bench);
 }
 
-static ferrule_status forward(const benchmark *bench, size_t step) {
-    for (size_t i = 0; i < bench->examples.input_count; i++) {
-        const synthetic_array *array = &bench->examples.arrays[i];
-        ferrule_shape shape = array->shape;
-        shape.sizes[0] = bench->batch;
-        ferrule_status status = ferrule_predictor_set_input(
-            bench->predictor, array->name, FERRULE_FLOAT32, shape,
-            array->values + step % BATCHES * (size_t)bench->batch * array->example_size);
-        if (status) return status;
-    }
-    return ferrule_predictor_run(bench->predictor);
+// Takes the full batches in turn.
+static ferrule_status forward(benchmark *bench) {
+    bench->first += bench->batch;
+    if (bench->first + bench->batch > ferrule_data_count(bench->call->data)) bench->first = 0;
+    return ferrule_predictor_run_examples(bench->predictor, bench->first, bench->batch);
 }
 
 static bool next_batch_is_full(const benchmark *bench) {
@@ -121,7 +130,7 @@ static exit_status measure(benchmark *bench, double duration, size_t least_steps
         bool counts = next_batch_is_full(bench);
         double start = now();
         ferrule_status status =
-            bench->trainer ? ferrule_trainer_step(bench->trainer) : forward(bench, bench->steps);
+            bench->trainer ? ferrule_trainer_step(bench->trainer) : forward(bench);
         double seconds = now() - start;
         if (status) return check(status);
         if (counts) record(bench, seconds);
@@ -135,6 +144,7 @@ static int compare_times(const void *a, const void *b) {
 }
 
 static json_t *conclude(const benchmark *bench) {
+    assert(bench->seconds);
     qsort(bench->seconds, bench->steps, sizeof *bench->seconds, compare_times);
     double median = (bench->seconds[(bench->steps - 1) / 2] + bench->seconds[bench->steps / 2]) / 2;
     return allocated(json_pack("{sf sO sO sO sI sb sI sf}", "ms", 1e3 * median, "parameters",

@@ -6,6 +6,7 @@
 
 static const flag flags[] = {
     {"batch", "N", POSITIVE, FOR_WORK, "The batch to reckon memory for. Default: the model's."},
+    {"length", "N", POSITIVE, FOR_WORK, "The steps to reckon it for, where they vary. Default 32."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
     {"data", "PATH", TEXT, FOR_TOOL, "Settles the sizes that a description leaves to the data."},
     {0},
@@ -94,9 +95,12 @@ static void print(const invocation *call) {
         row line = row_at(summary, i);
         print_row(&line, widths);
     }
-    printf("\n%s trainable parameters in %s\nmemory for a batch of %s: ",
+    printf("\n%s trainable parameters in %s\nmemory for a batch of %s",
            count_text(number_in(summary, "parameters")).chars, text_in(summary, "dtype"),
            count_text(number_in(summary, "batch")).chars);
+    if (json_object_get(summary, "length"))
+        printf(" and a length of %s", count_text(number_in(summary, "length")).chars);
+    printf(": ");
     if (number_in(summary, "train_bytes") > 0)
         printf("%s to train, ", bytes_text(number_in(summary, "train_bytes")).chars);
     printf("%s to predict\n", bytes_text(number_in(summary, "predict_bytes")).chars);

@@ -7,14 +7,13 @@
 typedef struct {
     const char *name;
     ferrule_shape shape; // Examples first.
-    size_t example_size; // In values.
     float *values;
 } synthetic_array;
 
 // The inputs, then the targets.
 typedef struct {
     synthetic_array *arrays;
-    size_t input_count, count;
+    size_t count;
 } synthetic_set;
 
 // `summary` is a report of ferrule_model_summarize, and must outlive the set. Free the set even

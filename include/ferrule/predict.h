@@ -68,6 +68,16 @@ FERRULE_API ferrule_status ferrule_predictor_set_lengths(ferrule_predictor *pred
 /// Predicts from the inputs set since the last run.
 FERRULE_API ferrule_status ferrule_predictor_run(ferrule_predictor *predictor);
 
+/// Checks a data set for ferrule_predictor_run_examples. It must outlive the predictor, or last
+/// until another takes its place; NULL gives none.
+FERRULE_API ferrule_status ferrule_predictor_set_data(ferrule_predictor *predictor,
+                                                      const ferrule_data *data);
+
+/// Predicts `count` of that data set's examples, from number `first` on. Where the number of steps
+/// varies, the outputs leave off the padding that all these examples end in.
+FERRULE_API ferrule_status ferrule_predictor_run_examples(ferrule_predictor *predictor,
+                                                          int64_t first, int64_t count);
+
 /// The shape of an output of the latest prediction.
 FERRULE_API ferrule_status ferrule_predictor_output_shape(ferrule_shape *out,
                                                           const ferrule_predictor *predictor,

@@ -146,6 +146,7 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
     frl_network_free(&predictor->plain);
     frl_network_free(&predictor->masked);
     frl_states_free(&predictor->states);
+    frl_feed_free(&predictor->feed);
     frl_weights_release(predictor->weights, context);
     frl_release(context, predictor->pending);
     frl_release(context, predictor->mask_ranks);

@@ -87,6 +87,37 @@ TEST(gradcheck_passes_or_fails_by_its_tolerance) {
     EXPECT_CONTAINS(done.err, "more than the tolerance");
 }
 
+TEST(sequence_models_need_no_data_to_be_checked_summarized_or_timed) {
+    static const char *const descriptions[] = {
+        "{'inputs': {'x': [null]}, 'layers': ["
+        "{'type': 'embedding', 'vocabulary': 2, 'units': 4, 'mask_zero': true},"
+        "{'type': 'position_embedding', 'length': 10}, {'type': 'attention', 'heads': 2},"
+        "{'type': 'output', 'units': 5, 'loss': 'cross_entropy'}]}",
+        "{'layout': 'channels_first', 'inputs': {'x': [2, null]}, 'layers': ["
+        "{'type': 'conv1d', 'filters': 3, 'kernel': 40, 'stride': 2},"
+        "{'type': 'gru', 'units': 2, 'return_sequences': true},"
+        "{'type': 'output', 'units': 5, 'loss': 'cross_entropy'}]}",
+    };
+    static const int fitting[] = {10, 64}, given[] = {7, 90}, refused[] = {11, 39};
+    for (size_t i = 0; i < COUNT(descriptions); i++) {
+        temporary_file("quoted", descriptions[i], strlen(descriptions[i]));
+        outcome done = shell_ok("tr \"'\" '\"' < quoted > m.json; ferrule summary m.json --json");
+        EXPECT_NEAR("fitting", result_number(done, "length"), fitting[i], 0);
+        done = shell_ok("ferrule summary m.json --length %d --json", given[i]);
+        EXPECT_NEAR("given", result_number(done, "length"), given[i], 0);
+        done = shell_ok("ferrule gradcheck m.json --length %d", given[i]);
+        EXPECT_CONTAINS(done.out, "half of them masked");
+        EXPECT((strstr(done.out, "  x\n") != NULL) == (i == 1), "indices: %s", done.out);
+        done = shell_ok("ferrule gradcheck m.json --masks false --json");
+        EXPECT(json_is_false(json_object_get(done.results, "masked")), "%s", done.out);
+        shell_ok("ferrule bench m.json --seconds 0 --batch 2\n"
+                 "ferrule bench m.json --seconds 0 --batch 2 --infer --length %d",
+                 given[i]);
+        done = shell("ferrule bench m.json --length %d", refused[i]);
+        EXPECT(done.status == 1, "status %d: %s", done.status, done.err);
+    }
+}
+
 TEST(bench_times_any_kind_of_model) {
     static const char branches[] =
         "{\"inputs\": {\"image\": [null, null, 1], \"extra\": [2]}, \"layers\": ["
@@ -163,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_description_warns_that_it_is_untrained),
         cmocka_unit_test(summary_shows_shapes_parameters_memory_and_kernels),
         cmocka_unit_test(gradcheck_passes_or_fails_by_its_tolerance),
+        cmocka_unit_test(sequence_models_need_no_data_to_be_checked_summarized_or_timed),
         cmocka_unit_test(bench_times_any_kind_of_model),
         cmocka_unit_test(layers_and_options_are_listed),
         cmocka_unit_test(the_short_example_learns_exclusive_or),
