@@ -36,8 +36,11 @@ exit_status open_adapted_model(invocation *call) {
 }
 
 exit_status open_data(invocation *call, const char *purpose) {
-    return check_flags(ferrule_data_open(&call->data, call->context, given(call, "data"),
-                                         "%s purpose=%s", call->options[FOR_DATA], purpose));
+    const char *path = given(call, "data"), *options = call->options[FOR_DATA];
+    return check_flags(call->model ? ferrule_data_open_for(&call->data, call->model, path,
+                                                           "%s purpose=%s", options, purpose)
+                                   : ferrule_data_open(&call->data, call->context, path,
+                                                       "%s purpose=%s", options, purpose));
 }
 
 exit_status check_training(const invocation *call, ferrule_status status) {

@@ -91,6 +91,8 @@ static void print_metrics(const json_t *metrics) {
     printf("loss %.4g", number_in(metrics, "loss"));
     if (!isnan(accuracy)) printf(", accuracy %.2f%%", 100 * accuracy);
     if (!isnan(rmse)) printf(", RMSE %.4g", rmse);
+    double baseline = number_in(metrics, "last_value_rmse");
+    if (!isnan(baseline)) printf(" (repeating the last value: %.4g)", baseline);
     putchar('\n');
 }
 

@@ -10,13 +10,15 @@
 #include <math.h>
 
 static const flag flags[] = {
-    {"data", "PATH", TEXT, FOR_TOOL, "A table, an .npz or .npy file, or a folder of IDX files.",
+    {"data", "PATH", TEXT, FOR_TOOL,
+     "A table, an .npz, .npy or .ts file, a folder of IDX or .ts files, or text.",
      .required = true},
     {"test", "PATH", TEXT, FOR_TOOL,
-     "Data to evaluate on at the end. Default: an IDX folder's t10k pair."},
+     "Data to evaluate on at the end. Default: the test set that --data holds, if any."},
     {"test-labels", "FILE", TEXT, FOR_TOOL, "As --labels, for --test."},
     {"holdout", "FRACTION", FRACTION, FOR_WORK,
-     "Keep this share of the data out of training, and evaluate on it at the end."},
+     "Keep this share of the data out of training, and evaluate on it at the end. Of text or "
+     "windows, it is the last share."},
     {"epochs", "N", WHOLE, FOR_WORK, "Passes over the data; 0 saves the initial weights."},
     {"batch", "N", POSITIVE, FOR_WORK, "Examples in each step."},
     {"learning-rate", "R", REAL, FOR_WORK, "The optimizer's learning rate."},
@@ -78,9 +80,10 @@ static exit_status open_test_set(job *work) {
     if (!path && !work->held_out && ferrule_data_has_test_set(given(call, "data")))
         path = given(call, "data");
     if (!path) return SUCCESS;
-    return check_flags(ferrule_data_open(&work->test, call->context, path,
-                                         "%s purpose=test, labels=%s", call->options[FOR_DATA],
-                                         labels ? labels : ""));
+    // The flags describe --data, and the test set may be of another format.
+    return check_flags(ferrule_data_open_for(&work->test, call->model, path,
+                                             "%s purpose=test, strict=false, labels=%s",
+                                             call->options[FOR_DATA], labels ? labels : ""));
 }
 
 static exit_status prepare(job *work) {
@@ -90,11 +93,11 @@ static exit_status prepare(job *work) {
     if (!status && !call->model && call->operand) status = open_model(call, call->operand);
     if (!status) status = open_data(call, "train");
     if (!status) status = hold_out(work);
-    if (!status) status = open_test_set(work);
     if (!status && !call->model)
         status = check(ferrule_model_choose(
             &call->model, call->context, work->kept ? work->kept : call->data, "%s task=%s",
             call->options[FOR_MODEL], given(call, "task") ? given(call, "task") : "auto"));
+    if (!status) status = open_test_set(work);
     if (status) return status;
     // Given all the data, the trainer leaves out the same examples, and the model remembers that.
     return check_training(call, ferrule_trainer_new(&work->trainer, call->model, call->data,

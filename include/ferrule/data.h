@@ -51,6 +51,7 @@ FERRULE_API ferrule_status ferrule_data_add_callback(ferrule_data *data, const c
 ///   target       The column to predict. Default: a trained model's own, or else the last.
 ///   ignore       Columns to leave out.
 ///   categorical  Columns that hold categories, though they look like numbers.
+///   missing      Further values that stand for a missing one, such as -200.
 FERRULE_API ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *context,
                                                   const char *const *names, size_t count,
                                                   const char *options, ...) FERRULE_FORMAT(5);
@@ -59,7 +60,8 @@ FERRULE_API ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_co
 FERRULE_API ferrule_status ferrule_data_add_record(ferrule_data *data, const char *const *cells);
 
 /// Holds out `fraction` of the examples, chosen by `seed`. Both parts share the storage of `data`,
-/// which may be freed first but can no longer be added to.
+/// which may be freed first but can no longer be added to. Of a text, or of windows over a series,
+/// it is the end that is held out, and windows that share a target with that are in neither part.
 FERRULE_API ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
                                               const ferrule_data *data, double fraction,
                                               int64_t seed);

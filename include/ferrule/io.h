@@ -10,29 +10,44 @@
 extern "C" {
 #endif
 
-/// Reads a delimited table, an .npy or .npz file, or a folder of IDX or .npy files, told apart by
-/// content. Any file may be gzipped. An option that does not apply to the format is an error. Takes
-/// the options of ferrule_data_new_table, and:
+/// Reads a delimited table, an .npy, .npz or .ts file, a folder of IDX, .npy or .ts files, or plain
+/// text. All but the last are told apart by content, and any file may be gzipped. Takes the options
+/// of ferrule_data_new_table, and:
 ///   purpose    `train` (default), `test` or `predict`. For the last two, a path with a test set of
 ///              its own gives that, and `predict` needs no target.
 ///   labels     A file with the targets of an .npy or IDX file. Default: a matrix's last column.
 ///   separator  `auto` (default), `comma`, `semicolon`, `tab`, `bar` or `space`.
 ///   header     `auto` (default), `yes` or `no`: whether a table's first row names its columns.
 ///   decimal    `auto` (default), `point` or `comma`.
+///   sequence   A table's column that names the sequence of which each row is a step.
+///   window     Makes an example of every so many rows of a table, to forecast the target in the
+///              `horizon` rows after them, with `stride` rows between windows; both default to 1.
+///              For text, the tokens in an example, by default 64.
+///   tokens     `characters` or `words`: reads plain text, in which each token predicts the next.
+///   strict     Unless false, an option that does not apply to the format is an error.
 FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context,
                                              const char *path, const char *options, ...)
     FERRULE_FORMAT(4);
 
-/// True if `path` holds a test set of its own: a `t10k` pair of IDX files, or x_test and y_test.
+/// The same in a model's context, with defaults from the "data" section of its description.
+/// Training adds to that section the options that made its examples, so that later files are read
+/// alike.
+FERRULE_API ferrule_status ferrule_data_open_for(ferrule_data **out, const ferrule_model *model,
+                                                 const char *path, const char *options, ...)
+    FERRULE_FORMAT(4);
+
+/// True if `path` holds a test set of its own: a `t10k` pair of IDX files, a _TEST.ts file, or
+/// x_test and y_test.
 FERRULE_API bool ferrule_data_has_test_set(const char *path);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's
-/// unit.
+/// unit. An output that is a sequence gets a row for each real step.
 FERRULE_API ferrule_status ferrule_predictions_write(const ferrule_model *model,
                                                      const ferrule_data *data, FILE *stream);
 
 /// Saves the same CSV or, if `path` ends in .npz, an array for each output ("y" if there is one).
-/// `path` holds its old contents or the whole new ones at every moment.
+/// There, sequences are padded with zeros as the input was padded, or else packed, with their
+/// starts. `path` holds its old contents or the whole new ones at every moment.
 FERRULE_API ferrule_status ferrule_predictions_save(const ferrule_model *model,
                                                     const ferrule_data *data, const char *path);
 

@@ -111,6 +111,15 @@ FERRULE_API int64_t ferrule_predictor_class(const ferrule_predictor *predictor, 
 FERRULE_API const char *ferrule_model_class_name(const ferrule_model *model, const char *output,
                                                  int64_t index);
 
+/// Cuts UTF-8 text into the tokens of a model that was trained on text, and gives their `count`.
+/// With NULL for `tokens` it only counts. Token 0 stands for any that the model does not know.
+FERRULE_API ferrule_status ferrule_model_tokenize(int32_t *tokens, size_t *count,
+                                                  const ferrule_model *model, const char *text,
+                                                  size_t capacity);
+
+/// The text of a token, or NULL if there is none of that number. The model owns it.
+FERRULE_API const char *ferrule_model_token(const ferrule_model *model, int64_t token);
+
 // Stepping. A stateful predictor takes any number of steps at a time, and gives what one pass over
 // all of them would. An input without its time axis, [batch, channels], is one step, and the
 // outputs then lack that axis too. Each example of the batch is a row of the state; one that is

@@ -1,9 +1,7 @@
 #include "data/data.h"
 
 #include "base/number.h"
-#include "base/random.h"
 
-#include <math.h>
 #include <string.h>
 
 ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, const char *origin,
@@ -13,6 +11,7 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
     data->context = context;
     frl_source *source = data->source = frl_allocate(context, 1, sizeof *source);
     if (source) atomic_init(&source->references, 1);
+    if (source) source->options.context = context;
     if (source && origin) source->origin = frl_copy_string(context, origin);
     ferrule_status status = !source || (origin && !source->origin) ? FERRULE_E_MEMORY : FERRULE_OK;
     if (!status && header) {
@@ -40,6 +39,9 @@ void ferrule_data_free(ferrule_data *data) {
         for (int64_t i = 0; i < source->array_count; i++)
             release_array(&source->arrays[i], data->context);
         if (source->is_table) frl_table_free(&source->table);
+        frl_corpus_free(&source->corpus);
+        frl_text_free(&source->options);
+        frl_release(data->context, source->stretches.items);
         frl_release(data->context, source->arrays);
         frl_release(data->context, source->origin);
         frl_release(data->context, source);
@@ -67,19 +69,29 @@ ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *conte
     ferrule_status status = frl_settings_vread(context, &(frl_settings){frl_table_fields, &chosen},
                                                1, options, arguments);
     va_end(arguments);
-    return status ? status
-                  : frl_data_new(out, context, NULL, &(frl_header){names, (int64_t)count}, &chosen);
+    ferrule_data *data = NULL;
+    if (!status)
+        status = frl_data_new(&data, context, NULL, &(frl_header){names, (int64_t)count}, &chosen);
+    if (status) return status;
+    if (chosen.missing[0]) frl_option_append(&data->source->options, "missing", chosen.missing);
+    status = data->source->options.status;
+    if (status) ferrule_data_free(data);
+    *out = status ? NULL : data;
+    return status;
 }
 
 int64_t ferrule_data_count(const ferrule_data *data) {
     if (!data) return 0;
     const frl_source *source = data->source;
     if (data->rows) return data->count;
+    if (source->stretches.count) return source->stretches.count;
     if (source->is_table) return source->table.rows;
     return source->array_count ? source->arrays[0].tensor.shape.sizes[0] : 0;
 }
 
 static ferrule_status check_can_grow(const ferrule_data *data, bool as_table) {
+    if (data->source->stretches.count)
+        return frl_fail(FERRULE_E_USAGE, "a data set cannot grow once it is cut into sequences");
     if (data->source->is_table != as_table)
         return frl_fail(FERRULE_E_USAGE, "a data set holds arrays or records, not both");
     if (data->rows || atomic_load(&data->source->references) > 1)
@@ -182,58 +194,6 @@ ferrule_status ferrule_data_add_sequences(ferrule_data *data, const char *name, 
     frl_tensor offsets = {FERRULE_INT64, FERRULE_SHAPE((int64_t)count + 1), (void *)starts};
     ferrule_status status = frl_array_pack(&array, data->context, &offsets);
     return status ? frl_fail_in(status, "array '%s'", name) : add_named(data, name, array);
-}
-
-// The examples of `data` whose mark is `wanted`.
-static ferrule_data *subset(const ferrule_data *data, const bool *marks, bool wanted,
-                            int64_t count) {
-    ferrule_data *part = frl_allocate(data->context, 1, sizeof *part);
-    int64_t *rows = frl_allocate_raw(data->context, count, sizeof *rows);
-    if (!part || !rows) {
-        frl_release(data->context, part);
-        frl_release(data->context, rows);
-        return NULL;
-    }
-    atomic_fetch_add(&data->source->references, 1);
-    *part = (ferrule_data){data->context, data->source, rows, 0};
-    for (int64_t i = 0; part->count < count; i++)
-        if (marks[i] == wanted) rows[part->count++] = frl_data_row(data, i);
-    return part;
-}
-
-// Both parts keep the order that they had.
-static ferrule_status split(ferrule_data **kept, ferrule_data **held_out, const ferrule_data *data,
-                            int64_t count, uint64_t key) {
-    int64_t total = ferrule_data_count(data), left = count;
-    bool *marks = frl_allocate_raw(data->context, total, sizeof *marks);
-    if (!marks) return FERRULE_E_MEMORY;
-    for (int64_t i = 0; i < total; i++) {
-        marks[i] = frl_random_bits(key, (uint64_t)i) % (uint64_t)(total - i) < (uint64_t)left;
-        left -= marks[i];
-    }
-    *kept = subset(data, marks, false, total - count);
-    *held_out = *kept ? subset(data, marks, true, count) : NULL;
-    frl_release(data->context, marks);
-    if (*held_out) return FERRULE_OK;
-    ferrule_data_free(*kept);
-    *kept = NULL;
-    return FERRULE_E_MEMORY;
-}
-
-ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
-                                  const ferrule_data *data, double fraction, int64_t seed) {
-    if (kept) *kept = NULL;
-    if (held_out) *held_out = NULL;
-    if (!kept || !held_out || !data) return frl_fail_null();
-    int64_t total = ferrule_data_count(data);
-    if (!(fraction > 0 && fraction < 1))
-        return frl_fail(FERRULE_E_USAGE,
-                        "the fraction to hold out must be between 0 and 1, but is %g", fraction);
-    if (total < 2)
-        return frl_fail_in_data(
-            frl_fail(FERRULE_E_DATA, "there are too few examples to hold any out"), data);
-    int64_t count = frl_clamp(llround(fraction * (double)total), 1, total - 1);
-    return split(kept, held_out, data, count, frl_random_key(seed, "holdout"));
 }
 
 ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data) {

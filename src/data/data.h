@@ -1,8 +1,9 @@
-// Data sets: a shared source of arrays or of one table, and a choice of its examples.
+// Data sets: a shared source of arrays, one table or one text, and a choice of its examples.
 #ifndef FRL_DATA_DATA_H
 #define FRL_DATA_DATA_H
 
-#include "data/table.h"
+#include "data/corpus.h"
+#include "data/stretch.h"
 #include "tensor/tensor.h"
 
 #include <ferrule/data.h>
@@ -27,6 +28,9 @@ typedef struct {
     char *origin; // The file, for messages; NULL for data that the caller supplied.
     bool is_table;
     frl_table table;
+    frl_corpus corpus;       // For text, which has a `kind` of token.
+    frl_stretches stretches; // Of either.
+    frl_text options;        // Those that a model must remember in order to read like data.
     frl_array *arrays;
     int64_t array_count, array_capacity;
 } frl_source;
@@ -61,6 +65,19 @@ const frl_array *frl_data_usual_array(const ferrule_data *data, bool is_input);
 static inline int64_t frl_data_row(const ferrule_data *data, int64_t index) {
     return data->rows ? data->rows[index] : index;
 }
+
+static inline const frl_stretch *frl_data_stretch(const ferrule_data *data, int64_t row) {
+    return &data->source->stretches.items[row];
+}
+
+// The line of its file on which an example of a table starts.
+static inline int64_t frl_data_line(const ferrule_data *data, int64_t row) {
+    return data->source->table
+        .lines[data->source->stretches.count ? frl_data_stretch(data, row)->first : row];
+}
+
+// The rows of the table that a set's examples read, as a set to fit to. Release `out->rows`.
+ferrule_status frl_data_table_rows(ferrule_data *out, const ferrule_data *data);
 
 // Where an example's values are: in the array, or in `staging` once a callback has put them there.
 ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,

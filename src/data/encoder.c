@@ -14,6 +14,7 @@ void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context) {
         frl_release(context, column->name);
     }
     frl_release(context, encoder->columns);
+    frl_vocabulary_free(&encoder->vocabulary, context);
     *encoder = (frl_encoder){0};
 }
 
@@ -225,6 +226,8 @@ int64_t frl_port_decide(const frl_port *port, const frl_tensor *output, int64_t 
 }
 
 const char *frl_port_class_name(const frl_port *port, int64_t index) {
+    const frl_vocabulary *vocabulary = &port->encoder.vocabulary;
+    if (index >= 0 && index < vocabulary->count) return vocabulary->tokens[index];
     const frl_column *column = port->encoder.columns;
     return port->encoder.count && index >= 0 && index < column->category_count
                ? column->categories[index].text

@@ -2,8 +2,8 @@
 #ifndef FRL_DATA_ENCODER_H
 #define FRL_DATA_ENCODER_H
 
-#include "data/data.h"
 #include "data/layout.h"
+#include "data/vocabulary.h"
 
 // A column of a table, or a channel of a standardised array.
 typedef struct {
@@ -27,6 +27,8 @@ typedef struct {
     int64_t table_width;     // 0 unless it was fitted to a table.
     int64_t target_position; // In that table.
     bool named;              // That table had a header.
+    bool by_steps;           // Each of its rows was a step of an example.
+    frl_vocabulary vocabulary;
 } frl_encoder;
 
 typedef enum {
@@ -60,6 +62,12 @@ static inline bool frl_port_has_classes(const frl_port *port) {
 // Whether its examples may have any number of steps.
 static inline bool frl_port_varies(const frl_port *port) {
     return port->shape.rank && port->shape.sizes[0] == FERRULE_FREE;
+}
+
+// Whether it has a token at each step, and room for `count` different ones.
+static inline bool frl_port_takes_tokens(const frl_port *port, int64_t count) {
+    if (port->kind == FRL_PORT_INPUT) return port->shape.rank == 1 && port->index_limit >= count;
+    return port->kind == FRL_PORT_CLASSES && port->shape.rank == 2 && port->shape.sizes[1] >= count;
 }
 
 // These take the shape of one example from the network's side to the data's, and back.
@@ -119,7 +127,7 @@ static inline bool frl_port_gives_one_class(const frl_port *port) {
                                      (port->kind == FRL_PORT_BINARY && port->shape.sizes[0] == 1));
 }
 
-// NULL unless the port was fitted to a table's classes.
+// NULL unless the port was fitted to a table's classes, or to a text's tokens.
 const char *frl_port_class_name(const frl_port *port, int64_t index);
 
 #endif

@@ -1,5 +1,7 @@
 #include "data/encoder_json.h"
 
+#include <string.h>
+
 static json_t *column_to_json(const frl_column *column) {
     json_t *object = column->name ? json_pack("{ss sI}", "name", column->name, "position",
                                               (json_int_t)column->position)
@@ -21,9 +23,17 @@ json_t *frl_encoder_to_json(const frl_encoder *encoder) {
     json_t *columns = json_array();
     for (int64_t i = 0; i < encoder->count; i++)
         frl_json_append(&columns, column_to_json(&encoder->columns[i]));
-    return json_pack("{sI sI sb so}", "table_width", (json_int_t)encoder->table_width,
-                     "target_position", (json_int_t)encoder->target_position, "named",
-                     encoder->named, "columns", columns);
+    json_t *object = json_pack("{sI sI sb so}", "table_width", (json_int_t)encoder->table_width,
+                               "target_position", (json_int_t)encoder->target_position, "named",
+                               encoder->named, "columns", columns);
+    if (encoder->by_steps) frl_json_set(&object, "by_steps", json_true());
+    const frl_vocabulary *vocabulary = &encoder->vocabulary;
+    if (!vocabulary->kind) return object;
+    json_t *tokens = json_array();
+    for (int64_t i = 1; i < vocabulary->count; i++)
+        frl_json_append(&tokens, json_string(vocabulary->tokens[i]));
+    frl_json_set(&object, frl_choice_name(frl_token_kinds, (int)vocabulary->kind), tokens);
+    return object;
 }
 
 static ferrule_status refuse(void) {
@@ -64,16 +74,37 @@ static ferrule_status read_column(frl_column *column, const ferrule_context *con
     return column->deviation > 0 ? FERRULE_OK : refuse();
 }
 
+static ferrule_status read_vocabulary(frl_vocabulary *out, const ferrule_context *context,
+                                      json_t *object) {
+    frl_tokens kind = json_object_get(object, "words") ? FRL_WORDS : FRL_CHARACTERS;
+    json_t *list = json_object_get(object, frl_choice_name(frl_token_kinds, (int)kind));
+    if (!list) return FERRULE_OK;
+    ferrule_status status =
+        frl_vocabulary_init(out, context, kind, (int64_t)json_array_size(list) + 1);
+    for (size_t i = 0; i < json_array_size(list) && !status; i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        status = text && (i == 0 || strcmp(out->tokens[i], text) < 0)
+                     ? frl_vocabulary_add(out, context, (frl_token){text, strlen(text)})
+                     : refuse();
+    }
+    return status;
+}
+
 static bool fits_port(const frl_port *port) {
     const frl_encoder *encoder = &port->encoder;
-    bool has_classes = port->kind == FRL_PORT_CLASSES || port->kind == FRL_PORT_BINARY;
-    int64_t width = frl_encoder_width(encoder), size = frl_shape_count(&port->shape);
-    if (!encoder->table_width)
-        return !width || (!has_classes && width == frl_shape_channels(&port->shape));
-    if (port->kind == FRL_PORT_INPUT) return width == size;
+    bool has_classes = frl_port_has_classes(port), is_input = port->kind == FRL_PORT_INPUT;
+    int64_t width = frl_encoder_width(encoder), channels = frl_shape_channels(&port->shape);
+    int64_t size = encoder->by_steps ? channels : frl_shape_count(&port->shape);
+    if (encoder->vocabulary.kind)
+        return !width && !encoder->table_width &&
+               frl_port_takes_tokens(port, encoder->vocabulary.count);
+    if (port->index_limit) return !width && !encoder->table_width;
+    if (!encoder->table_width) return !width || (!has_classes && width == channels);
+    if (is_input) return width == size && (!encoder->by_steps || port->shape.rank == 2);
     if (encoder->count != 1 || encoder->columns[0].categorical != has_classes) return false;
-    return port->kind == FRL_PORT_CLASSES ? port->shape.rank == 1 && width <= size
-                                          : size == 1 && width == (has_classes ? 2 : 1);
+    return port->kind == FRL_PORT_CLASSES
+               ? (encoder->by_steps || port->shape.rank == 1) && width <= size
+               : (encoder->by_steps || size == 1) && width == (has_classes ? 2 : 1);
 }
 
 ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *context,
@@ -87,6 +118,7 @@ ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *cont
         target < 0 || width < 0 || (width && target >= width))
         return refuse();
     *encoder = (frl_encoder){.table_width = width, .target_position = target, .named = named};
+    encoder->by_steps = json_is_true(json_object_get(object, "by_steps"));
     encoder->columns = frl_allocate(context, (int64_t)json_array_size(columns), sizeof(frl_column));
     if (!encoder->columns) return FERRULE_E_MEMORY;
     encoder->count = (int64_t)json_array_size(columns);
@@ -95,5 +127,6 @@ ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *cont
             read_column(&encoder->columns[i], context, json_array_get(columns, (size_t)i), width);
         if (status) return status;
     }
-    return fits_port(port) ? FERRULE_OK : refuse();
+    ferrule_status status = read_vocabulary(&encoder->vocabulary, context, object);
+    return status || fits_port(port) ? status : refuse();
 }

@@ -7,11 +7,17 @@ int64_t frl_ports_count_targets(const frl_ports *ports) {
     return count;
 }
 
+static const frl_feeder *feeder_of(const frl_source *source) {
+    if (source->corpus.kind) return &frl_text_feeder;
+    if (!source->is_table) return &frl_array_feeder;
+    return source->stretches.count ? &frl_series_feeder : &frl_table_feeder;
+}
+
 static ferrule_status start(frl_feed *feed, const ferrule_data *data, const frl_ports *ports,
                             frl_purpose purpose) {
     *feed = (frl_feed){.data = data,
                        .ports = ports,
-                       .feeder = data->source->is_table ? &frl_table_feeder : &frl_array_feeder,
+                       .feeder = feeder_of(data->source),
                        .purpose = purpose,
                        .count = ferrule_data_count(data)};
     feed->channels = frl_allocate(data->context, ports->count, sizeof *feed->channels);

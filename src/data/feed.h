@@ -30,7 +30,7 @@ typedef struct {
     void *staging, *mask_staging;
     frl_example example; // The row in hand, so a feed serves one thread.
 
-    int64_t *positions; // For a table: where the encoder's columns are.
+    int64_t *positions; // Of the encoder's columns in a table, or a text's types in the vocabulary.
 } frl_channel;
 
 typedef struct {
@@ -71,5 +71,8 @@ ferrule_status frl_feed_fill_steps(const frl_feed *feed, int64_t port, frl_place
 // The same for whole examples, whatever the shape of `to`, and with no mask.
 ferrule_status frl_feed_fill(const frl_feed *feed, int64_t port, const frl_tensor *to,
                              const int64_t *rows, int64_t count);
+
+// For a forecast of numbers, the root mean squared error of repeating the last one known; or NaN.
+double frl_feed_last_value_error(const frl_feed *feed);
 
 #endif

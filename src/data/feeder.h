@@ -19,7 +19,15 @@ typedef struct frl_feeder {
                            const frl_place *place);
 } frl_feeder;
 
-extern const frl_feeder frl_array_feeder, frl_table_feeder;
+extern const frl_feeder frl_array_feeder, frl_table_feeder, frl_series_feeder, frl_text_feeder;
+
+// What a series shares with a plain table. Rows here are the table's own.
+ferrule_status frl_table_connect(const frl_feed *feed, frl_channel *channel);
+bool frl_table_has_target(const frl_feed *feed, const frl_channel *channel, int64_t row);
+ferrule_status frl_table_check_rows(const frl_feed *feed, const frl_channel *channel,
+                                    const int64_t *rows, int64_t count);
+void frl_table_write_row(const frl_feed *feed, const frl_channel *channel, int64_t row,
+                         const frl_tensor *to, int64_t index);
 
 // Connects the inputs and one port of arrays, and checks nothing, so that the data can be looked at
 // while the model is still being settled. A target keeps the shape that it has in the data.

@@ -5,7 +5,8 @@
 
 #include "data/feed.h"
 
-// Fits every column of a table but its target and those that are ignored.
+// Fits every column of a table but those that are ignored and, unless it is being forecast, the
+// target. Here and below, a table is the set that frl_data_table_rows gives.
 ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data);
 
 // Fits the target column: as classes if it holds text or `as_classes` is set, or else as a number.
@@ -28,6 +29,9 @@ typedef struct {
 ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data);
 ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const frl_ports *ports,
                                 int64_t port);
+
+// Whether the target changes within any of a table's sequences.
+ferrule_status frl_survey_labels(bool *vary, const ferrule_data *data);
 
 // The shape that suits an input which is left to the data, in the data's layout.
 ferrule_shape frl_input_shape_for(const ferrule_data *data, const frl_array *array,

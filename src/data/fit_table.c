@@ -52,7 +52,8 @@ static ferrule_status start_encoder(frl_encoder *out, const frl_census *target, 
     const frl_header *header = &target->table->header;
     *out = (frl_encoder){.table_width = header->width,
                          .target_position = target->column,
-                         .named = header->names != NULL};
+                         .named = header->names != NULL,
+                         .by_steps = target->data->source->stretches.count > 0};
     out->columns = frl_allocate(target->data->context, room, sizeof(frl_column));
     return out->columns ? FERRULE_OK : FERRULE_E_MEMORY;
 }
@@ -102,7 +103,7 @@ ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) 
     int64_t width = column.table->header.width;
     if (!status) status = start_encoder(out, &column, width);
     for (column.column = 0; column.column < width && !status; column.column++)
-        if (column.column != out->target_position &&
+        if ((column.column != out->target_position || data->source->stretches.horizon) &&
             column.table->roles[column.column] != FRL_ROLE_IGNORED)
             status = fit_input(out, &column);
     frl_release(data->context, column.rows);
@@ -134,6 +135,8 @@ ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data) {
     bool numeric = false;
     ferrule_status status = frl_census_init(&column, data);
     if (!status) status = survey_column(out, &numeric, &column);
+    int64_t horizon = data->source->stretches.horizon;
+    if (!status && horizon > 1 && numeric) out->shape = FERRULE_SHAPE(horizon);
     frl_release(data->context, column.rows);
     return status;
 }
@@ -174,6 +177,24 @@ ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, 
     frl_census column;
     ferrule_status status = frl_census_init(&column, data);
     if (!status) status = fit_target(out, &column, as_classes, units);
+    frl_release(data->context, column.rows);
+    return status;
+}
+
+ferrule_status frl_survey_labels(bool *vary, const ferrule_data *data) {
+    frl_census column;
+    ferrule_status status = frl_census_init(&column, data);
+    *vary = false;
+    for (int64_t i = 0; i < ferrule_data_count(data) && !status && !*vary; i++) {
+        const frl_stretch *rows = frl_data_stretch(data, frl_data_row(data, i));
+        frl_cell label = {FRL_CELL_MISSING};
+        for (int64_t row = rows->first; row < rows->first + rows->steps; row++) {
+            frl_cell cell = frl_census_cell(&column, row);
+            if (cell.kind == FRL_CELL_MISSING) continue;
+            *vary |= label.kind != FRL_CELL_MISSING && frl_cell_compare(&cell, &label) != 0;
+            label = cell;
+        }
+    }
     frl_release(data->context, column.rows);
     return status;
 }

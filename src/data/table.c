@@ -11,6 +11,7 @@ const frl_field frl_table_fields[] = {
     {FRL_FIELD(frl_table_options, target), FRL_TEXT, "", "The column to predict."},
     {FRL_FIELD(frl_table_options, ignore), FRL_TEXT, "", "Columns to leave out."},
     {FRL_FIELD(frl_table_options, categorical), FRL_TEXT, "", "Columns that hold categories."},
+    {FRL_FIELD(frl_table_options, missing), FRL_TEXT, "", "Values that stand for a missing one."},
     {0},
 };
 
@@ -26,8 +27,8 @@ int64_t frl_header_find(const frl_header *header, const char *name) {
 }
 
 // A name wins over a number, since a column may be called "2".
-static ferrule_status find_column(int64_t *out, const frl_table *table, const char *option,
-                                  const char *name) {
+ferrule_status frl_table_find_column(int64_t *out, const frl_table *table, const char *option,
+                                     const char *name) {
     *out = frl_header_find(&table->header, name);
     if (*out >= 0) return FERRULE_OK;
     frl_suggestion suggestion = {.given = name};
@@ -56,7 +57,7 @@ static ferrule_status assign_role(frl_table *table, const char *option, const ch
         frl_format(name, sizeof name, "%.*s", (int)length, list);
         list += length + (list[length] == ',');
         int64_t column = 0;
-        ferrule_status status = find_column(&column, table, option, name);
+        ferrule_status status = frl_table_find_column(&column, table, option, name);
         if (status) return status;
         table->roles[column] = role;
     }
@@ -98,11 +99,26 @@ ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
     frl_release(context, taken);
     if (header->names) table->header.names = (const char *const *)table->names;
     if (!status && options->target[0])
-        status = find_column(&table->target, table, "target", options->target);
+        status = frl_table_find_column(&table->target, table, "target", options->target);
     if (!status)
         status = assign_role(table, "categorical", options->categorical, FRL_ROLE_CATEGORICAL);
     if (!status) status = assign_role(table, "ignore", options->ignore, FRL_ROLE_IGNORED);
-    return status;
+    return status ? status : frl_table_set_missing(table, options->missing);
+}
+
+// The cells and their text share one block.
+ferrule_status frl_table_set_missing(frl_table *table, const char *list) {
+    size_t size = strlen(list) + 1;
+    if (size == 1) return FERRULE_OK;
+    table->missing = frl_allocate(table->text.context, (int64_t)size, sizeof(frl_cell) + 1);
+    if (!table->missing) return FERRULE_E_MEMORY;
+    char *text = memcpy(table->missing + size, list, size);
+    for (size_t at = 0, length = 0; at < size; at += length + 1) {
+        length = strcspn(text + at, ",");
+        text[at + length] = '\0';
+        table->missing[table->missing_count++] = frl_cell_parse(text + at);
+    }
+    return FERRULE_OK;
 }
 
 void frl_table_free(frl_table *table) {
@@ -111,6 +127,7 @@ void frl_table_free(frl_table *table) {
         frl_release(context, table->names[i]);
     frl_release(context, table->names);
     frl_release(context, table->roles);
+    frl_release(context, table->missing);
     frl_release(context, table->cells);
     frl_release(context, table->lines);
     frl_text_free(&table->text);
@@ -135,6 +152,8 @@ ferrule_status frl_table_append(frl_table *table, const char *const *cells, int6
             return frl_fail(FERRULE_E_DATA,
                             "the cell in column '%s' is not UTF-8 text of under 2 GB",
                             table->names[i]);
+        for (int64_t j = 0; j < table->missing_count; j++)
+            if (frl_cell_compare(&cell, &table->missing[j]) == 0) cell = frl_cell_parse(NULL);
         table->cells[first + i] =
             (frl_stored_cell){table->text.length, cell.number, (uint32_t)cell.length, cell.kind};
         frl_text_append_bytes(&table->text, cell.text, cell.length);
@@ -143,4 +162,26 @@ ferrule_status frl_table_append(frl_table *table, const char *const *cells, int6
     table->text.status = FERRULE_OK; // A later row may find the memory.
     if (!status) table->lines[table->rows++] = line;
     return status;
+}
+
+ferrule_status frl_table_reorder(frl_table *table, const int64_t *order) {
+    const ferrule_context *context = table->text.context;
+    int64_t width = table->header.width;
+    frl_stored_cell *cells = frl_allocate_raw(context, table->rows * width, sizeof *cells);
+    int64_t *lines = cells ? frl_allocate_raw(context, table->rows, sizeof *lines) : NULL;
+    if (!lines) {
+        frl_release(context, cells);
+        return FERRULE_E_MEMORY;
+    }
+    for (int64_t i = 0; i < table->rows; i++) {
+        memcpy(cells + i * width, table->cells + order[i] * width, (size_t)width * sizeof *cells);
+        lines[i] = table->lines[order[i]];
+    }
+    frl_release(context, table->cells);
+    frl_release(context, table->lines);
+    table->cells = cells;
+    table->lines = lines;
+    table->cell_capacity = table->rows * width;
+    table->line_capacity = table->rows;
+    return FERRULE_OK;
 }

@@ -8,6 +8,7 @@
 // The options of ferrule_data_new_table.
 typedef struct {
     char target[FRL_PATH_SIZE / 4], ignore[FRL_PATH_SIZE], categorical[FRL_PATH_SIZE];
+    char missing[FRL_PATH_SIZE / 4];
 } frl_table_options;
 
 extern const frl_field frl_table_fields[];
@@ -34,7 +35,10 @@ typedef struct {
     frl_header header;
     char **names; // "1", "2", ... if the header has none.
     frl_role *roles;
-    int64_t target; // -1 unless an option named one.
+    int64_t target;     // -1 unless an option named one.
+    bool is_positional; // Its names are made up, so only its width can tell it from another.
+    frl_cell *missing;  // What stands for a missing value, besides the usual.
+    int64_t missing_count;
     int64_t rows;
     frl_text text;
     frl_stored_cell *cells;
@@ -47,6 +51,16 @@ typedef struct {
 ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
                               const frl_header *header, const frl_table_options *options);
 void frl_table_free(frl_table *table);
+
+// The column that the value of an option names or numbers.
+ferrule_status frl_table_find_column(int64_t *out, const frl_table *table, const char *option,
+                                     const char *name);
+
+// Takes the values in a list, with commas between them, as missing in the rows that are to come.
+ferrule_status frl_table_set_missing(frl_table *table, const char *list);
+
+// Row i becomes what was row order[i].
+ferrule_status frl_table_reorder(frl_table *table, const int64_t *order);
 
 // Makes room for `rows` rows in all.
 ferrule_status frl_table_reserve(frl_table *table, int64_t rows);

@@ -13,14 +13,18 @@ typedef struct {
     char labels[FRL_PATH_SIZE];
     int separator, decimal; // A character, or 0 to detect it.
     frl_header_choice header;
+    bool strict;
+    frl_tokens tokens;
     frl_table_options table;
+    frl_stretch_options stretch;
 } frl_open_options;
 
 typedef struct {
-    const char *noun;           // For messages: "an .npz file".
-    const char *const *options; // Those that it takes beside `purpose`, ending with NULL.
+    const char *noun; // For messages: "an .npz file".
+    const char *const
+        *options; // Those that it takes beside `purpose` and `strict`, ending with NULL.
 
-    // Looks at the head alone. NULL for the last format, which takes what is left.
+    // Looks at the head alone. NULL for text and tables, which have no signature.
     bool (*recognize)(const frl_input *input);
 
     // Failures name the file. The caller frees whatever is left in `*out`.
@@ -31,6 +35,6 @@ typedef struct {
 } frl_data_format;
 
 extern const frl_data_format frl_format_array, frl_format_array_folder, frl_format_npz,
-    frl_format_table;
+    frl_format_table, frl_format_text, frl_format_ts;
 
 #endif

@@ -1,17 +1,19 @@
 // Tells the formats of data files apart, and hands each to its reader.
 #include "io/format.h"
 
+#include "model/model.h"
+
 #include <ferrule/io.h>
 
 #include <string.h>
 #include <sys/stat.h>
 
-// The first to recognise an input reads it. A table has no signature, so it comes last.
+// The first to recognise an input reads it.
 static const frl_data_format *const formats[] = {
-    &frl_format_array_folder,
     &frl_format_npz,
     &frl_format_array,
-    &frl_format_table,
+    &frl_format_ts,
+    &frl_format_array_folder,
 };
 
 static const frl_choice purposes[] = {{"train", FRL_FOR_TRAINING},
@@ -32,66 +34,118 @@ static const frl_field fields[] = {
     {FRL_FIELD(frl_open_options, separator), FRL_CHOICE(separators), "auto", "Between cells."},
     {FRL_FIELD(frl_open_options, header), FRL_CHOICE(headers), "auto", "Whether row 1 is names."},
     {FRL_FIELD(frl_open_options, decimal), FRL_CHOICE(decimals), "auto", "The decimal mark."},
+    {FRL_FIELD(frl_open_options, tokens), FRL_CHOICE(frl_token_kinds), "none", "Those of a text."},
+    {FRL_FIELD(frl_open_options, strict), FRL_BOOLEAN, "true", "Whether all options must apply."},
     {0},
 };
 
-static const frl_data_format *find_format(const frl_input *input) {
-    size_t index = 0;
-    while (index + 1 < FRL_COUNT(formats) && !formats[index]->recognize(input)) index++;
-    return formats[index];
+static const frl_data_format *find_format(const frl_input *input, frl_tokens tokens) {
+    for (size_t i = 0; i < FRL_COUNT(formats); i++)
+        if (formats[i]->recognize(input)) return formats[i];
+    return tokens ? &frl_format_text : &frl_format_table;
 }
 
-static bool takes(const frl_data_format *format, const char *option) {
-    for (const char *const *name = format->options; *name; name++)
-        if (strcmp(*name, option) == 0) return true;
-    return false;
+static ferrule_status read_options(frl_open_options *out, const char *text) {
+    const frl_settings settings[] = {
+        {fields, out}, {frl_table_fields, &out->table}, {frl_stretch_fields, &out->stretch}};
+    return frl_settings_read(settings, FRL_COUNT(settings), text);
+}
+
+static bool is_one_of(const char *name, const char *const *names) {
+    while (*names && strcmp(*names, name) != 0) names++;
+    return *names != NULL;
 }
 
 // To pass over an option in silence would train on something that the user did not ask for.
 static ferrule_status check_options(const frl_data_format *format, const char *path,
-                                    const frl_open_options *options) {
-    const struct {
-        const char *name;
-        bool given;
-    } uses[] = {
-        {"labels", options->labels[0]},
-        {"separator", options->separator},
-        {"header", options->header},
-        {"decimal", options->decimal},
-        {"target", options->table.target[0]},
-        {"ignore", options->table.ignore[0]},
-        {"categorical", options->table.categorical[0]},
-    };
-    for (size_t i = 0; i < FRL_COUNT(uses); i++)
-        if (uses[i].given && !takes(format, uses[i].name))
+                                    const char *text) {
+    static const char *const general[] = {"purpose", "strict", NULL};
+    static const char *const unset[] = {"", FRL_AUTO, "none", NULL};
+    for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
+        if (!is_one_of(option.name, general) && !is_one_of(option.name, format->options) &&
+            !is_one_of(option.value, unset))
             return frl_fail(FERRULE_E_OPTION,
                             "%s: this is %s, to which the option '%s' does not apply; leave it out",
-                            path, format->noun, uses[i].name);
+                            path, format->noun, option.name);
     return FERRULE_OK;
+}
+
+// A fitted model knows its columns, which a later file need not all have.
+static ferrule_status add_defaults(frl_text *out, const ferrule_model *model) {
+    static const char *const fitted[] = {"target", "ignore", "categorical", "labels", NULL};
+    const char *text = frl_text_string(&model->description.data);
+    frl_open_options checked;
+    ferrule_status status = read_options(&checked, text);
+    if (status) return frl_fail_in(status, "the model's \"data\" section");
+    for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
+        if (!model->adapted || !is_one_of(option.name, fitted))
+            frl_option_append(out, option.name, option.value);
+    return out->status;
+}
+
+// These change what an example is, and no encoder records them.
+static ferrule_status remember(frl_text *out, const frl_data_format *format, const char *text) {
+    static const char *const shaping[] = {"tokens",   "window",  "horizon", "stride",
+                                          "sequence", "missing", NULL};
+    for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
+        if (is_one_of(option.name, shaping) && is_one_of(option.name, format->options))
+            frl_option_append(out, option.name, option.value);
+    return out->status;
+}
+
+// `all` is the model's defaults, and then the options that were `given`.
+static ferrule_status read_path(ferrule_data **out, const ferrule_context *context,
+                                const char *path, const char *all, const char *given) {
+    frl_open_options chosen;
+    ferrule_status status = read_options(&chosen, all);
+    if (status) return status;
+    frl_input input;
+    status = frl_input_open(&input, context, path);
+    const frl_data_format *format = status ? NULL : find_format(&input, chosen.tokens);
+    if (!status && chosen.strict) status = check_options(format, path, given);
+    if (!status) status = format->read(out, &input, &chosen);
+    if (!status) status = remember(&(*out)->source->options, format, all);
+    frl_input_close(&input);
+    return status;
+}
+
+static ferrule_status open_data(ferrule_data **out, const ferrule_context *context,
+                                const ferrule_model *model, const char *path, const char *options,
+                                va_list arguments) {
+    frl_text all = {.context = context};
+    ferrule_status status = model ? add_defaults(&all, model) : FERRULE_OK;
+    int64_t given = all.length;
+    if (!status) status = frl_options_vformat(&all, options, arguments);
+    if (!status)
+        status =
+            read_path(out, context, path, frl_text_string(&all), frl_text_string(&all) + given);
+    frl_text_free(&all);
+    if (status) {
+        ferrule_data_free(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context, const char *path,
                                  const char *options, ...) {
     if (out) *out = NULL;
     if (!out || !path) return frl_fail_null();
-    frl_open_options chosen;
-    const frl_settings settings[] = {{fields, &chosen}, {frl_table_fields, &chosen.table}};
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status =
-        frl_settings_vread(context, settings, FRL_COUNT(settings), options, arguments);
+    ferrule_status status = open_data(out, context, NULL, path, options, arguments);
     va_end(arguments);
-    if (status) return status;
-    frl_input input;
-    status = frl_input_open(&input, context, path);
-    const frl_data_format *format = find_format(&input);
-    if (!status) status = check_options(format, path, &chosen);
-    if (!status) status = format->read(out, &input, &chosen);
-    frl_input_close(&input);
-    if (status) {
-        ferrule_data_free(*out);
-        *out = NULL;
-    }
+    return status;
+}
+
+ferrule_status ferrule_data_open_for(ferrule_data **out, const ferrule_model *model,
+                                     const char *path, const char *options, ...) {
+    if (out) *out = NULL;
+    if (!out || !model || !path) return frl_fail_null();
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = open_data(out, model->context, model, path, options, arguments);
+    va_end(arguments);
     return status;
 }
 
@@ -101,7 +155,8 @@ bool ferrule_data_has_test_set(const char *path) {
     if (!path || stat(path, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISDIR(about.st_mode)))
         return false;
     frl_input input;
-    const frl_data_format *format = frl_input_open(&input, NULL, path) ? NULL : find_format(&input);
+    const frl_data_format *format =
+        frl_input_open(&input, NULL, path) ? NULL : find_format(&input, FRL_NO_TOKENS);
     bool has = format && format->has_test_set && format->has_test_set(&input);
     frl_input_close(&input);
     return has;

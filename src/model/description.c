@@ -22,8 +22,10 @@ const frl_field frl_model_fields[] = {
 };
 
 frl_description frl_description_empty(const ferrule_context *context) {
-    return (frl_description){
-        .context = context, .options.dtype = FERRULE_FLOAT32, .train.context = context};
+    return (frl_description){.context = context,
+                             .options.dtype = FERRULE_FLOAT32,
+                             .train.context = context,
+                             .data.context = context};
 }
 
 void frl_description_free(frl_description *description) {
@@ -33,6 +35,7 @@ void frl_description_free(frl_description *description) {
     }
     frl_release(description->context, description->entries);
     frl_text_free(&description->train);
+    frl_text_free(&description->data);
     *description = frl_description_empty(description->context);
 }
 
@@ -71,7 +74,8 @@ ferrule_status frl_description_copy(frl_description *out, const frl_description 
     *out = frl_description_empty(description->context);
     out->options = description->options;
     frl_text_append(&out->train, frl_text_string(&description->train));
-    ferrule_status status = out->train.status;
+    frl_text_append(&out->data, frl_text_string(&description->data));
+    ferrule_status status = out->train.status ? out->train.status : out->data.status;
     for (int64_t i = 0; i < description->count && !status; i++)
         status = append(out, &description->entries[i]);
     return status;

@@ -36,6 +36,7 @@ typedef struct {
     int64_t count, capacity;
     frl_model_options options;
     frl_text train; // The "train" section, as option text that only training reads.
+    frl_text data;  // The "data" section likewise, which the readers of files take as defaults.
 } frl_description;
 
 frl_description frl_description_empty(const ferrule_context *context);

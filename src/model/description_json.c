@@ -1,5 +1,6 @@
 #include "model/description.h"
 
+#include "base/number.h"
 #include "base/suggest.h"
 
 #include <string.h>
@@ -107,7 +108,7 @@ static ferrule_status read_layer(frl_description *description, json_t *layer, si
     return status;
 }
 
-static const char *const sections[] = {"inputs", "layers", "train", NULL};
+static const char *const sections[] = {"inputs", "layers", "train", "data", NULL};
 
 static ferrule_status check_key(const char *key) {
     frl_suggestion suggestion = {.given = key};
@@ -136,9 +137,45 @@ static ferrule_status read_model_options(frl_description *description, json_t *o
     return status;
 }
 
+// A list, of columns or of values, becomes one text with commas.
+static ferrule_status read_list(frl_text *out, const char *name, json_t *list) {
+    frl_text joined = {.context = out->context};
+    bool valid = true;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *item = json_array_get(list, i);
+        valid &= json_is_string(item) || json_is_number(item);
+        frl_number_text number = frl_real_text(json_number_value(item));
+        frl_text_format(&joined, "%s%s", i ? "," : "",
+                        json_is_string(item) ? json_string_value(item) : number.chars);
+    }
+    json_t *text = valid && !joined.status ? json_string(frl_text_string(&joined)) : NULL;
+    ferrule_status status =
+        text ? frl_json_to_option(out, name, text)
+        : valid
+            ? frl_fail(FERRULE_E_MEMORY, "out of memory while reading JSON")
+            : frl_fail(FERRULE_E_OPTION, "the list given for '%s' must hold text or numbers", name);
+    json_decref(text);
+    frl_text_free(&joined);
+    return status;
+}
+
+static ferrule_status read_data_options(frl_text *out, json_t *object) {
+    if (object && !json_is_object(object))
+        return frl_fail(FERRULE_E_OPTION, "\"data\" must be an object, in braces");
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, name, value) {
+        ferrule_status status = json_is_array(value) ? read_list(out, name, value)
+                                                     : frl_json_to_option(out, name, value);
+        if (status) return status;
+    }
+    return FERRULE_OK;
+}
+
 ferrule_status frl_description_from_json(frl_description *description, json_t *object) {
     json_t *layers = json_object_get(object, "layers");
     ferrule_status status = read_model_options(description, object);
+    if (!status) status = read_data_options(&description->data, json_object_get(object, "data"));
     if (!status && json_array_size(layers) == 0)
         status = frl_fail(FERRULE_E_OPTION,
                           "a description needs \"layers\": a list of at least one layer");
@@ -184,5 +221,9 @@ json_t *frl_description_to_json(const frl_description *description) {
     frl_json_set_options(&train, frl_text_string(&description->train));
     json_t *object = json_pack("{so so so}", "inputs", inputs, "layers", layers, "train", train);
     frl_json_set_fields(&object, frl_model_fields, &description->options);
+    if (!description->data.length) return object;
+    json_t *data = json_object();
+    frl_json_set_options(&data, description->data.chars);
+    frl_json_set(&object, "data", data);
     return object;
 }

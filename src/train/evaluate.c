@@ -119,6 +119,8 @@ static json_t *results_to_json(const frl_evaluator *evaluator, double loss) {
         add_metric(&output, tally);
         frl_json_set(&outputs, ports->items[i].name, output);
     }
+    double baseline = frl_feed_last_value_error(evaluator->feed);
+    if (!isnan(baseline)) frl_json_set(&results, "last_value_rmse", frl_json_number(baseline));
     frl_json_set(&results, "outputs", outputs);
     return results;
 }

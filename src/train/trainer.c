@@ -14,6 +14,11 @@ static int64_t hold_back(ferrule_trainer *trainer) {
     double fraction =
         isnan(settings->validation) ? (settings->patience ? 0.1 : 0) : settings->validation;
     if (fraction == 0) return feed->count;
+    const frl_stretches *stretches = &feed->data->source->stretches;
+    if (stretches->in_time_order) {
+        int64_t kept = frl_stretches_hold_back(stretches, feed->rows, &feed->count, fraction);
+        return kept < feed->count ? kept : 0;
+    }
     frl_shuffle(feed->rows, feed->count, frl_random_key(trainer->run.seed, "validation"));
     return feed->count -
            frl_clamp(llround(fraction * (double)feed->count), 1, frl_max(feed->count - 1, 1));

@@ -190,6 +190,10 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
     reader in = {input, options, .first.text.context = input->context,
                  .record.text.context = input->context};
     status = survey(&in, &input->bytes);
+    const char *dot = strrchr(input->path, '.');
+    if (status == FERRULE_E_FORMAT && dot && strcmp(dot, ".txt") == 0)
+        frl_error_set("%s; or, if this is plain text, set the option 'tokens'",
+                      ferrule_last_error());
     if (status) frl_error_prefix("%s", input->path);
     frl_header header = {in.start.has_header ? in.first.cells : NULL, in.width};
     if (!status) status = frl_data_new(out, input->context, input->path, &header, &options->table);
@@ -197,6 +201,10 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
         ignore_row_labels(&in, &(*out)->source->table);
         status = frl_notation_settle(in.columns, *out, in.body.separator, (char)options->decimal);
         if (!status) status = store_rows(&in, &(*out)->source->table);
+        if (!status)
+            status =
+                frl_stretches_cut_table(&(*out)->source->stretches, &(*out)->source->table,
+                                        &options->stretch, options->purpose == FRL_FOR_PREDICTION);
         if (status) frl_error_prefix("%s", input->path);
     }
     frl_release(input->context, in.columns);
@@ -207,7 +215,8 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
 
 const frl_data_format frl_format_table = {
     .noun = "a table",
-    .options = (const char *const[]){"separator", "header", "decimal", "target", "ignore",
-                                     "categorical", NULL},
+    .options =
+        (const char *const[]){"separator", "header", "decimal", "target", "ignore", "categorical",
+                              "missing", "sequence", "window", "horizon", "stride", NULL},
     .read = read_table,
 };

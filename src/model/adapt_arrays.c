@@ -1,0 +1,60 @@
+#include "model/adapt.h"
+
+static ferrule_status settle_array_input(frl_description *description, int32_t index,
+                                         const ferrule_data *data, bool only) {
+    frl_entry *input = &description->entries[index];
+    const frl_array *array = NULL;
+    ferrule_status status = frl_find_array(&array, data, input->name, true, only);
+    if (status || input->shape.rank) return status;
+    input->shape = frl_input_shape_for(data, array, input->name,
+                                       frl_description_index_reader(description, index),
+                                       description->options.layout == FRL_CHANNELS_FIRST);
+    return FERRULE_OK;
+}
+
+// Each vocabulary that `model` leaves open reaches to the highest index in the data.
+static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_model *model,
+                                          const ferrule_data *data) {
+    for (int64_t i = 0; i < model->description.count; i++) {
+        const frl_entry *given = &model->description.entries[i];
+        if (!given->type || !given->type->index_inputs || !frl_entry_is_open(given)) continue;
+        int64_t port = 0;
+        frl_survey indices;
+        ferrule_status status = frl_model_find_port(
+            &port, draft, model->description.entries[given->inputs[0]].name, true);
+        if (!status) status = frl_survey_array(&indices, data, &draft->ports, port);
+        if (status) return status;
+        *frl_entry_open_size(&draft->description.entries[i]) = indices.classes;
+    }
+    return FERRULE_OK;
+}
+
+static ferrule_status fit_array_port(frl_ports *ports, int64_t index, const ferrule_data *data) {
+    frl_port *port = &ports->items[index];
+    bool has_amounts =
+        port->kind == FRL_PORT_INPUT ? !port->index_limit : port->kind == FRL_PORT_VALUES;
+    if (!has_amounts || frl_shape_channels(&port->shape) == FERRULE_FREE) return FERRULE_OK;
+    return frl_fit_array(&port->encoder, data, ports, index);
+}
+
+ferrule_status frl_adapt_to_arrays(ferrule_model *draft, const ferrule_model *model,
+                                   const ferrule_data *data) {
+    frl_description *description = &draft->description;
+    frl_ports *ports = &draft->ports;
+    bool only = frl_description_count_inputs(description) == 1;
+    ferrule_status status = FERRULE_OK;
+    for (int32_t i = 0; i < description->count && !status; i++)
+        if (!description->entries[i].type) status = settle_array_input(description, i, data, only);
+    if (!status) status = frl_draft_try(draft);
+    if (!status) status = settle_vocabularies(draft, model, data);
+    for (int64_t i = ports->input_count; i < ports->count && !status; i++) {
+        if (!frl_draft_needs_survey(model, &ports->items[i])) continue;
+        frl_survey target;
+        status = frl_survey_array(&target, data, ports, i);
+        if (!status) frl_draft_settle_head(draft, model, &ports->items[i], &target);
+    }
+    if (!status) status = frl_model_lay_out(draft);
+    for (int64_t i = 0; i < ports->count && description->options.standardize && !status; i++)
+        status = fit_array_port(ports, i, data);
+    return status;
+}

@@ -1,0 +1,107 @@
+#include "model/adapt.h"
+
+static void set_shape(ferrule_model *draft, int32_t input, ferrule_shape shape) {
+    bool turned = draft->description.options.layout == FRL_CHANNELS_FIRST;
+    draft->description.entries[input].shape = turned ? frl_shape_channels_first(&shape) : shape;
+}
+
+// Later sequences may be longer, so their steps are left free if the layers allow it.
+static ferrule_status try_open_input(ferrule_model *draft, int32_t input, int64_t width,
+                                     const frl_stretches *stretches) {
+    set_shape(draft, input,
+              !stretches->count    ? FERRULE_SHAPE(width)
+              : stretches->horizon ? FERRULE_SHAPE(stretches->longest, width)
+                                   : FERRULE_SHAPE(FERRULE_FREE, width));
+    ferrule_status status = frl_draft_try(draft);
+    if (status != FERRULE_E_SHAPE || !stretches->count) return status;
+    set_shape(draft, input, FERRULE_SHAPE(stretches->longest, width));
+    return frl_draft_try(draft);
+}
+
+static ferrule_status try_input(ferrule_model *draft, int32_t input, const frl_encoder *encoder,
+                                const ferrule_data *data) {
+    const frl_stretches *stretches = &data->source->stretches;
+    const frl_entry *entry = &draft->description.entries[input];
+    int64_t width = frl_encoder_width(encoder);
+    if (frl_entry_is_open(entry)) return try_open_input(draft, input, width, stretches);
+    ferrule_shape shape = frl_description_input_shape(&draft->description, input);
+    if (stretches->count ? shape.rank == 2 && shape.sizes[1] == width
+                         : frl_shape_count(&shape) == width)
+        return frl_draft_try(draft);
+    shape = stretches->count ? FERRULE_SHAPE(FERRULE_FREE, width) : FERRULE_SHAPE(width);
+    if (draft->description.options.layout == FRL_CHANNELS_FIRST)
+        shape = frl_shape_channels_first(&shape);
+    frl_error_set(
+        "input '%s' has shape %s, but the table's %lld input columns give shape %s, with a "
+        "value for each category; leave \"inputs\" out of the description, or correct it",
+        entry->name, frl_shape_text(&entry->shape).chars, (long long)encoder->count,
+        frl_shape_text(&shape).chars);
+    return frl_fail_in_data(FERRULE_E_SHAPE, data);
+}
+
+static ferrule_status settle_input(ferrule_model *draft, const ferrule_data *data) {
+    int32_t input = 0;
+    frl_encoder encoder = {0};
+    ferrule_status status = frl_draft_find_input(&input, draft, data, "a table");
+    if (!status && frl_description_index_reader(&draft->description, input))
+        return frl_fail_in_data(frl_fail(FERRULE_E_DATA,
+                                         "an embedding takes indices, which a table does not give; "
+                                         "give it an array, or text with the option 'tokens'"),
+                                data);
+    if (!status) status = frl_fit_table_inputs(&encoder, data);
+    if (!status) status = try_input(draft, input, &encoder, data);
+    if (status) {
+        frl_encoder_free(&encoder, draft->context);
+        return status;
+    }
+    draft->ports.items[0].encoder = encoder;
+    return FERRULE_OK;
+}
+
+static ferrule_status fit_table_target(frl_port *port, const ferrule_data *data) {
+    bool as_classes = port->kind != FRL_PORT_VALUES;
+    bool by_steps = data->source->stretches.count; // Its feed then checks the number of answers.
+    int64_t size = by_steps ? frl_shape_channels(&port->shape) : frl_shape_count(&port->shape);
+    int64_t classes = port->kind == FRL_PORT_BINARY ? 2 : size;
+    ferrule_status status = frl_fit_table_target(&port->encoder, data, as_classes, classes);
+    if (status) return status;
+    const frl_column *column = port->encoder.columns;
+    if (column->categorical && !as_classes) {
+        frl_error_set(
+            "the target '%s' holds classes, but the loss of layer '%s' is squared_error; use "
+            "cross_entropy, or choose a column of numbers",
+            column->name, port->name);
+        return frl_fail_in_data(FERRULE_E_DATA, data);
+    }
+    if ((by_steps || (port->shape.rank == 1 && (port->kind == FRL_PORT_CLASSES || size == 1))) &&
+        (!as_classes || column->category_count == classes))
+        return FERRULE_OK;
+    bool needs_softmax =
+        as_classes && (port->kind == FRL_PORT_CLASSES || column->category_count != 2);
+    frl_error_set(
+        "layer '%s' gives shape %s, but the target '%s' needs shape [%lld]%s; leave \"units\" "
+        "out of the description, or correct it",
+        port->name, frl_shape_text(&port->shape).chars, column->name,
+        (long long)(needs_softmax ? column->category_count : 1),
+        needs_softmax ? " and cross_entropy, with a unit for each class" : "");
+    return frl_fail_in_data(FERRULE_E_SHAPE, data);
+}
+
+ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *model,
+                                  const ferrule_data *data) {
+    ferrule_data rows;
+    ferrule_status status = frl_data_table_rows(&rows, data);
+    if (!status) status = settle_input(draft, &rows);
+    for (int64_t i = 1; i < draft->ports.count && !status; i++) {
+        frl_port *port = &draft->ports.items[i];
+        if (frl_draft_needs_survey(model, port)) {
+            frl_survey target;
+            status = frl_survey_table(&target, &rows);
+            if (!status) frl_draft_settle_head(draft, model, port, &target);
+            if (!status) status = frl_model_lay_out(draft);
+        }
+        if (!status && port->kind != FRL_PORT_FEATURES) status = fit_table_target(port, &rows);
+    }
+    frl_release(data->context, rows.rows);
+    return status;
+}
