@@ -5,6 +5,7 @@
     X(train)                                                                                       \
     X(eval)                                                                                        \
     X(predict)                                                                                     \
+    X(sample)                                                                                      \
     X(summary)                                                                                     \
     X(gradcheck)                                                                                   \
     X(bench)                                                                                       \

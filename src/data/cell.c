@@ -64,6 +64,18 @@ int frl_cell_compare(const frl_cell *a, const frl_cell *b) {
     return order ? order : (a->length > b->length) - (a->length < b->length);
 }
 
+bool frl_cell_is_listed(const frl_cell *cell, const char *list) {
+    while (*list) {
+        char text[FRL_NAME_SIZE];
+        size_t length = strcspn(list, ",");
+        frl_format(text, sizeof text, "%.*s", (int)length, list);
+        frl_cell listed = frl_cell_parse(text);
+        if (frl_cell_compare(cell, &listed) == 0) return true;
+        list += length + (list[length] == ',');
+    }
+    return false;
+}
+
 bool frl_loosely_equal(const char *a, size_t a_length, const char *b, size_t b_length) {
     trim(&a, &a_length);
     trim(&b, &b_length);

@@ -24,6 +24,9 @@ frl_cell frl_cell_parse(const char *text);
 // Orders numbers by value, then all other cells by their bytes.
 int frl_cell_compare(const frl_cell *a, const frl_cell *b);
 
+// Whether a list with commas, such as "-200,n.d.", has the cell's value.
+bool frl_cell_is_listed(const frl_cell *cell, const char *list);
+
 // Equal but for letter case, surrounding spaces and a full stop at the end.
 bool frl_loosely_equal(const char *a, size_t a_length, const char *b, size_t b_length);
 

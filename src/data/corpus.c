@@ -72,7 +72,8 @@ static ferrule_status append(frl_corpus *corpus, type_set *set, frl_token token)
     const ferrule_context *context = corpus->text.context;
     if (corpus->count == FRL_LARGEST_SIZE)
         return frl_fail(FERRULE_E_DATA, "a text can have at most %d tokens", FRL_LARGEST_SIZE);
-    ferrule_status status = 2 * corpus->type_count >= set->size ? grow(set, corpus) : FERRULE_OK;
+    bool is_full = !set->slots || 2 * corpus->type_count >= set->size;
+    ferrule_status status = is_full ? grow(set, corpus) : FERRULE_OK;
     if (!status)
         status = frl_reserve(context, &corpus->types, &corpus->type_capacity,
                              corpus->type_count + 1, sizeof token);

@@ -43,7 +43,8 @@ ferrule_status frl_feed_preview(frl_feed *feed, const ferrule_data *data, const 
 }
 
 static bool have_same_steps(const frl_channel *a, const frl_channel *b) {
-    return a->has_steps && b->has_steps && a->shape.sizes[0] == b->shape.sizes[0] &&
+    return a->port && b->port && a->has_steps && b->has_steps &&
+           a->shape.sizes[0] == b->shape.sizes[0] &&
            frl_port_varies(a->port) == frl_port_varies(b->port);
 }
 
@@ -51,7 +52,7 @@ static bool have_same_steps(const frl_channel *a, const frl_channel *b) {
 static bool can_trim(const frl_feed *feed) {
     for (int64_t i = feed->ports->input_count; i < feed->channel_count; i++) {
         const frl_channel *target = &feed->channels[i];
-        bool follows = !target->has_steps || !frl_port_varies(target->port);
+        bool follows = !target->has_steps || !frl_port_varies(&feed->ports->items[i]);
         for (int64_t j = 0; j < feed->ports->input_count; j++)
             follows |= have_same_steps(target, &feed->channels[j]);
         if (!follows) return false;
@@ -121,4 +122,16 @@ ferrule_status frl_feed_fill(const frl_feed *feed, int64_t port, const frl_tenso
                              const int64_t *rows, int64_t count) {
     frl_tensor whole = {to->dtype, frl_shape_batched(count, &feed->channels[port].shape), to->data};
     return frl_feed_fill_steps(feed, port, (frl_place){.values = &whole}, rows, count);
+}
+
+int64_t frl_feed_batch_within_reason(const frl_feed *feed, int64_t batch) {
+    enum { MOST_OUTPUT_VALUES = 1 << 23 };
+    const frl_channel *input = feed->channels;
+    for (int64_t i = feed->ports->input_count; i < feed->channel_count; i++) {
+        ferrule_shape shape = feed->ports->items[i].shape;
+        if (frl_port_varies(&feed->ports->items[i]) && input->has_steps)
+            shape.sizes[0] = input->shape.sizes[0];
+        batch = frl_min(batch, MOST_OUTPUT_VALUES / frl_max(frl_shape_count(&shape), 1));
+    }
+    return frl_clamp(batch, 1, feed->count);
 }

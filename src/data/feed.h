@@ -75,4 +75,7 @@ ferrule_status frl_feed_fill(const frl_feed *feed, int64_t port, const frl_tenso
 // For a forecast of numbers, the root mean squared error of repeating the last one known; or NaN.
 double frl_feed_last_value_error(const frl_feed *feed);
 
+// At most `batch`, and fewer where the outputs are large: a text's have a unit for each word.
+int64_t frl_feed_batch_within_reason(const frl_feed *feed, int64_t batch);
+
 #endif

@@ -268,9 +268,14 @@ static ferrule_status write_record(const ferrule_predictor *predictor, const cha
     const frl_network *network = predictor->network;
     const frl_terminal *input = &network->terminals[0];
     if (input->mask) frl_set(frl_plan_tensor(&network->plan, input->mask), 0, 1);
+    frl_option missing;
+    if (frl_option_find(&missing, frl_text_string(&predictor->model->description.data), "missing"))
+        return FERRULE_E_OPTION;
     for (int64_t i = 0, index = 0; i < encoder->count; i++) {
         const frl_column *column = &encoder->columns[i];
         frl_cell cell = frl_cell_parse(cells[predictor->positions[i]]);
+        if (missing.name[0] && frl_cell_is_listed(&cell, missing.value))
+            cell = frl_cell_parse(NULL);
         ferrule_status status = frl_column_check(column, &cell);
         if (status) return frl_fail_in(status, "column '%s'", column->name);
         index =

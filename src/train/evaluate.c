@@ -148,7 +148,8 @@ ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model 
     if (!status) status = frl_model_check_complete(model);
     if (!status) status = frl_feed_init(&feed, data, &model->ports, FRL_FOR_EVALUATION);
     if (!status)
-        status = frl_evaluator_init(&evaluator, model, &feed, frl_min(chosen.batch, feed.count));
+        status = frl_evaluator_init(&evaluator, model, &feed,
+                                    frl_feed_batch_within_reason(&feed, chosen.batch));
     if (!status)
         status =
             frl_evaluator_run(&loss, &evaluator, model->weights->values, feed.rows, feed.count);

@@ -9,7 +9,7 @@ typedef struct {
     bool knows_its_length, has_checksum;
 } specimen;
 
-enum { SPECIMENS = 9 };
+enum { SPECIMENS = 10 };
 
 static void make_specimens(specimen out[SPECIMENS]) {
     static const char table[] =
@@ -24,6 +24,8 @@ static void make_specimens(specimen out[SPECIMENS]) {
         {gzipped_file("table.gz", BYTES(table)), true, true},
         {temporary_file("plain.idx", BYTES(idx)), true},
         {gzipped_file("idx.gz", BYTES(idx)), true, true},
+        {temporary_file("cases.ts", BYTES("@problemName a\n@dimensions 2\n@classLabel true p q\n"
+                                          "@data\n1,2:3,?:p\n# note\n4:5,6:q\n"))},
         {sample_path("matrix.npy"), true},
         {sample_path("keras.npz"), true},
         {sample_path("extras.npz"), true},
@@ -122,6 +124,7 @@ TEST(every_reader_survives_a_refused_allocation) {
     make_specimens(specimens);
     for (int i = 0; i < SPECIMENS; i++)
         expect_survives_refusals(open_and_free, specimens[i].path.chars);
+    expect_survives_refusals(open_and_free, sample_path("packed.npz").chars);
     temporary_file("train-labels-idx1-ubyte", BYTES("\0\0\x08\x01\0\0\0\1\5"));
     path_text images = temporary_file("train-images-idx3-ubyte", BYTES("\0\0\x09\x01\0\0\0\1\5"));
     expect_survives_refusals(open_and_free, images.chars);

@@ -23,7 +23,7 @@ ferrule_status frl_npy_read_header(frl_layout *out, const frl_text *bytes);
 bool frl_idx_recognize(const frl_text *bytes);
 ferrule_status frl_idx_read_header(frl_layout *out, const frl_text *bytes);
 
-// Starts an .npy file of reals in this machine's byte order.
+// Starts an .npy file of reals or signed integers, in this machine's byte order.
 void frl_npy_write_header(frl_text *out, ferrule_dtype dtype, const ferrule_shape *shape);
 
 // Reads a whole .npy or IDX file. The caller releases `out->data`, which may have been taken from

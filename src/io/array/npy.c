@@ -143,8 +143,9 @@ ferrule_status frl_npy_read_header(frl_layout *out, const frl_text *bytes) {
 
 void frl_npy_write_header(frl_text *out, ferrule_dtype dtype, const ferrule_shape *shape) {
     frl_text_append_bytes(out, MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
-    frl_text_format(out, "{'descr': '%cf%zu', 'fortran_order': False, 'shape': (",
-                    frl_host_is_big_endian() ? '>' : '<', frl_dtype_size(dtype));
+    frl_text_format(out, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                    frl_host_is_big_endian() ? '>' : '<', frl_dtype_is_real(dtype) ? 'f' : 'i',
+                    frl_dtype_size(dtype));
     for (int axis = 0; axis < shape->rank; axis++)
         frl_text_format(out, "%s%lld", axis ? ", " : "", (long long)shape->sizes[axis]);
     frl_text_append(out, shape->rank == 1 ? ",), }" : "), }");

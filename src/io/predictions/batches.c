@@ -15,9 +15,10 @@ ferrule_status frl_batches_init(frl_batches *batches, const ferrule_model *model
     if (ferrule_data_count(data) == 0)
         return frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples"), data);
     status = frl_feed_init(&batches->feed, data, ports, FRL_FOR_PREDICTION);
-    return status ? status
-                  : ferrule_predictor_new(&batches->predictor, model, "batch=%lld",
-                                          (long long)frl_min(BATCH, batches->feed.count));
+    if (status) return status;
+    batches->size = frl_feed_batch_within_reason(&batches->feed, BATCH);
+    return ferrule_predictor_new(&batches->predictor, model, "batch=%lld",
+                                 (long long)batches->size);
 }
 
 void frl_batches_free(frl_batches *batches) {
@@ -29,7 +30,26 @@ const frl_tensor *frl_batches_output(const frl_batches *batches, int64_t output)
     return frl_predictor_output(batches->predictor, batches->model->ports.input_count + output);
 }
 
+static const frl_tensor *mask_of(const frl_batches *batches, int64_t output) {
+    return frl_predictor_output_mask(batches->predictor,
+                                     batches->model->ports.input_count + output);
+}
+
+bool frl_batches_has_steps(const frl_batches *batches, int64_t output) {
+    const frl_port *port = &batches->outputs[output];
+    const frl_tensor *mask = mask_of(batches, output);
+    return port->shape.rank == 2 && (frl_port_varies(port) || (mask && mask->shape.rank == 2) ||
+                                     batches->feed.data->source->stretches.count);
+}
+
+bool frl_batches_is_real(const frl_batches *batches, int64_t output, int64_t index) {
+    const frl_tensor *mask = mask_of(batches, output),
+                     *values = frl_batches_output(batches, output);
+    return !mask || frl_get(mask, index / (frl_tensor_count(values) / frl_tensor_count(mask))) != 0;
+}
+
 double frl_batches_value(const frl_batches *batches, int64_t output, int64_t index) {
+    if (!frl_batches_is_real(batches, output, index)) return 0;
     return frl_port_decode(&batches->outputs[output], frl_batches_output(batches, output), index);
 }
 
@@ -44,14 +64,14 @@ static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
     frl_error_set("%s %lld: the output of layer '%s' is not finite; look there for a value far "
                   "outside those that the model was trained on",
                   is_table ? "line" : "index",
-                  (long long)(is_table ? data->source->table.lines[row] : row),
+                  (long long)(is_table ? frl_data_line(data, row) : row),
                   batches->outputs[output].name);
     return frl_fail_in_data(FERRULE_E_NUMERIC, data);
 }
 
 ferrule_status frl_batches_next(frl_batches *batches) {
     batches->first += batches->count;
-    batches->count = frl_min(BATCH, batches->feed.count - batches->first);
+    batches->count = frl_min(batches->size, batches->feed.count - batches->first);
     if (!batches->count) return FERRULE_OK;
     ferrule_status status = frl_predictor_run_rows(
         batches->predictor, &batches->feed, batches->feed.rows + batches->first, batches->count);

@@ -13,6 +13,7 @@ typedef struct {
     int64_t output_count;
     frl_feed feed;
     ferrule_predictor *predictor;
+    int64_t size;         // Of a full batch.
     int64_t first, count; // The examples of the batch in hand.
 } frl_batches;
 
@@ -26,7 +27,13 @@ ferrule_status frl_batches_next(frl_batches *batches);
 
 const frl_tensor *frl_batches_output(const frl_batches *batches, int64_t output);
 
-// Element `index` of an output of the batch: a probability, or a value in the data's units.
+// Whether an output is a sequence of vectors, rather than a grid that happens to have two axes.
+bool frl_batches_has_steps(const frl_batches *batches, int64_t output);
+
+// Whether element `index` of an output of the batch is no padding.
+bool frl_batches_is_real(const frl_batches *batches, int64_t output, int64_t index);
+
+// That element: a probability, or a value in the data's units, or 0 for padding.
 double frl_batches_value(const frl_batches *batches, int64_t output, int64_t index);
 
 // Write every batch. CSV goes to `stream` or, if that is NULL, to `file`.

@@ -6,8 +6,8 @@
 #include "base/number.h"
 #include "base/unicode.h"
 #include "io/encoding.h"
-#include "io/folder.h"
 
+#include <dirent.h>
 #include <string.h>
 
 typedef struct {
@@ -199,44 +199,41 @@ static bool has_ending(const char *name, const char *ending) {
     return length >= size && frl_loosely_equal(name + length - size, size, ending, size);
 }
 
-// Counts a folder's training or test files, and appends the path of the one with the shortest name:
-// the archives keep altered copies, such as NAME_eq_TRAIN.ts, beside the originals.
-static int64_t find_part(frl_text *path, const frl_input *folder, bool for_test) {
-    frl_names names = {.text.context = folder->context};
-    const char *best = NULL;
-    int64_t count = 0;
-    path->status = frl_folder_list(&names, folder->path);
-    for (int64_t i = 0; i < names.count; i++) {
-        const char *name = frl_names_get(&names, i);
-        if (!has_ending(name, for_test ? "_test.ts" : "_train.ts")) continue;
-        if (!best || strlen(name) < strlen(best)) best = name;
-        count++;
-    }
-    if (best) frl_text_format(path, "%s/%s", folder->path, best);
-    frl_names_free(&names);
-    return count;
-}
+typedef struct {
+    int64_t count;
+    char name[FRL_PATH_SIZE / 8];
+} folder_part;
 
-static bool has_part(const frl_input *folder, bool for_test) {
-    frl_text path = {.context = folder->context};
-    bool has = folder->is_folder && find_part(&path, folder, for_test);
-    frl_text_free(&path);
-    return has;
+// Counts a folder's training or test files, and picks the one with the shortest name: the archives
+// keep altered copies, such as NAME_eq_TRAIN.ts, beside the originals.
+static folder_part find_part(const frl_input *input, bool for_test) {
+    folder_part part = {0};
+    DIR *folder = input->is_folder ? opendir(input->path) : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (*name == '.' || !has_ending(name, for_test ? "_test.ts" : "_train.ts")) continue;
+        size_t length = strlen(name), best = strlen(part.name);
+        if (part.count++ == 0 || length < best || (length == best && strcmp(name, part.name) < 0))
+            frl_format(part.name, sizeof part.name, "%s", name);
+    }
+    if (folder) closedir(folder);
+    return part;
 }
 
 static ferrule_status read_ts(ferrule_data **out, frl_input *input,
                               const frl_open_options *options) {
     if (!input->is_folder) return read_file(out, input, options);
     bool wants_test = options->purpose != FRL_FOR_TRAINING;
-    bool for_test = wants_test && has_part(input, true);
+    bool for_test = wants_test && find_part(input, true).count;
+    folder_part part = find_part(input, for_test);
     frl_text path = {.context = input->context};
-    int64_t count = find_part(&path, input, for_test);
+    frl_text_format(&path, "%s/%s", input->path, part.name);
     frl_input file = {0};
     ferrule_status status =
-        path.status ? path.status : frl_input_open(&file, input->context, frl_text_string(&path));
-    if (!status && (count > 1 || for_test != wants_test))
+        path.status ? path.status : frl_input_open(&file, input->context, path.chars);
+    if (!status && (part.count > 1 || for_test != wants_test))
         frl_log(input->context, FERRULE_LOG_WARNING, "%s has %s, so %s is used", input->path,
-                count > 1 ? "several such files" : "no test set", path.chars);
+                part.count > 1 ? "several such files" : "no test set", path.chars);
     if (!status) status = read_file(out, &file, options);
     frl_input_close(&file);
     frl_text_free(&path);
@@ -244,7 +241,7 @@ static ferrule_status read_ts(ferrule_data **out, frl_input *input,
 }
 
 static bool recognize(const frl_input *input) {
-    if (input->is_folder) return has_part(input, false);
+    if (input->is_folder) return find_part(input, false).count;
     for (const char *at = frl_text_string(&input->bytes); (at = strchr(at, '@')); at++)
         if ((at == input->bytes.chars || at[-1] == '\n') && takes_word(&at, "@problemname"))
             return true;
@@ -252,7 +249,7 @@ static bool recognize(const frl_input *input) {
 }
 
 static bool has_test_set(frl_input *input) {
-    return has_part(input, true);
+    return find_part(input, true).count;
 }
 
 const frl_data_format frl_format_ts = {

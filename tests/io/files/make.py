@@ -23,8 +23,20 @@ def make_types() -> None:
                 np.lib.format.write_array(member, array, version=(version, 0))
 
 
+def make_sequences() -> None:
+    """The same three sequences, with a class at each step, in three forms."""
+    lengths = np.array([2, 1, 3])
+    mask = np.arange(4) < lengths[:, None]
+    x = np.where(mask[..., None], COUNTS.reshape(3, 4, 2), np.nan)
+    y = np.where(mask, np.arange(12).reshape(3, 4) % 3, -100)
+    np.savez(HERE / "padded.npz", x=x, y=y, lengths=lengths)
+    np.savez(HERE / "packed.npz", x=x[mask], y=y[mask], starts=np.cumsum([0, *lengths]))
+    np.savez(HERE / "turned.npz", x_test=x.transpose(0, 2, 1), y_test=y, x_test_mask=mask)
+
+
 def main() -> None:
     make_types()
+    make_sequences()
     x = COUNTS.reshape(6, 4).astype("float32")
     y = np.array([0, 1, 2, 0, 1, 2])
     np.save(HERE / "matrix.npy", x)
