@@ -24,7 +24,8 @@ extern "C" {
 ///              `horizon` rows after them, with `stride` rows between windows; both default to 1.
 ///              For text, the tokens in an example, by default 64.
 ///   tokens     `characters` or `words`: reads plain text, in which each token predicts the next.
-///   strict     Unless false, an option that does not apply to the format is an error.
+///   strict     An option that does not apply to the format is an error. If this is false, it is
+///              passed over, unless it is `labels`.
 FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context,
                                              const char *path, const char *options, ...)
     FERRULE_FORMAT(4);

@@ -58,12 +58,12 @@ static bool is_one_of(const char *name, const char *const *names) {
 
 // To pass over an option in silence would train on something that the user did not ask for.
 static ferrule_status check_options(const frl_data_format *format, const char *path,
-                                    const char *text) {
+                                    const char *text, bool strict) {
     static const char *const general[] = {"purpose", "strict", NULL};
     static const char *const unset[] = {"", FRL_AUTO, "none", NULL};
     for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
         if (!is_one_of(option.name, general) && !is_one_of(option.name, format->options) &&
-            !is_one_of(option.value, unset))
+            !is_one_of(option.value, unset) && (strict || strcmp(option.name, "labels") == 0))
             return frl_fail(FERRULE_E_OPTION,
                             "%s: this is %s, to which the option '%s' does not apply; leave it out",
                             path, format->noun, option.name);
@@ -102,7 +102,7 @@ static ferrule_status read_path(ferrule_data **out, const ferrule_context *conte
     frl_input input;
     status = frl_input_open(&input, context, path);
     const frl_data_format *format = status ? NULL : find_format(&input, chosen.tokens);
-    if (!status && chosen.strict) status = check_options(format, path, given);
+    if (!status) status = check_options(format, path, given, chosen.strict);
     if (!status) status = format->read(out, &input, &chosen);
     if (!status) status = remember(&(*out)->source->options, format, all);
     frl_input_close(&input);
