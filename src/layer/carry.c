@@ -49,3 +49,20 @@ void frl_refuse_stepping(frl_site *site, frl_value x, const char *why) {
         frl_graph_fail(site->graph, FERRULE_E_USAGE,
                        "it cannot step, because %s; predict whole sequences with this model", why);
 }
+
+void frl_trace_pieces(frl_site *site, frl_result *result) {
+    uint64_t follows = 0;
+    for (int i = 0; i < site->input_count; i++) {
+        follows |= site->sources[i].follows;
+        result->sums_up |= site->sources[i].sums_up;
+    }
+    for (int i = 0; i < site->input_count; i++)
+        if (site->sources[i].follows & result->sums_up)
+            frl_refuse_stepping(site, site->sources[i].value,
+                                "its steps depend on the end of their own sequence");
+    if (frl_is_in_pieces(site, result->value)) {
+        result->follows = follows;
+    } else {
+        result->sums_up |= follows;
+    }
+}

@@ -18,6 +18,7 @@ typedef struct {
     int64_t count, capacity;
 } frl_carries;
 
+struct frl_result;
 struct frl_site;
 
 // Whether axis 1 of x is time that arrives in pieces.
@@ -32,5 +33,9 @@ void frl_state_keep(struct frl_site *site, const char *role, frl_value next);
 
 // For a layer that needs all of the sequence x at once. `why` completes "it cannot step, because".
 void frl_refuse_stepping(struct frl_site *site, frl_value x, const char *why);
+
+// Fills in which sequences a layer's result follows and sums up. A layer that would need the end of
+// a sequence at one of its earlier steps cannot step.
+void frl_trace_pieces(struct frl_site *site, struct frl_result *result);
 
 #endif

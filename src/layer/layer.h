@@ -27,10 +27,14 @@ typedef struct {
 } frl_objective;
 
 // What an input or a layer gives to those after it.
-typedef struct {
+typedef struct frl_result {
     frl_value value, mask;
     frl_value states[2][2]; // A recurrent layer's last: forward or backward, then hidden or cell.
-    bool has_own_steps;     // A layer made them, so they are not an input's, though as many.
+
+    // Sets of the model's inputs that come in pieces: those whose steps it has, and those whose end
+    // it depends on.
+    uint64_t follows, sums_up;
+    bool has_own_steps; // A layer made them, so they are not an input's, though as many.
 } frl_result;
 
 // What a layer needs of the data, if its first input is one of the model's.

@@ -17,14 +17,32 @@ static frl_value take(frl_site *site, frl_value x, frl_steps_attributes steps) {
     return frl_take_steps(site->graph, x, map);
 }
 
+// A row that has no real step in this piece keeps the one that it had.
+static frl_value carry_last(frl_site *site, frl_value last, frl_value mask) {
+    frl_graph *graph = site->graph;
+    ferrule_shape batched = frl_shape_of(graph, last);
+    frl_value before = frl_state_resume(site, "last", frl_shape_example(&batched), FRL_NONE);
+    if (mask) {
+        frl_value waits = frl_affine(graph, frl_mask_narrow(site, mask, 1), -1, 1);
+        last = frl_add(graph, last, frl_select(graph, before, waits, 0));
+    }
+    frl_state_keep(site, "last", last);
+    return last;
+}
+
 static frl_value build_last(frl_site *site, const void *config, const frl_value *inputs) {
     (void)config;
     if (!frl_expect_sequence(site, inputs[0], 3, FERRULE_MAX_RANK)) return FRL_NONE;
+    frl_value mask = site->mask;
+    if (frl_mask_rank(site, mask) > 2)
+        frl_refuse_stepping(site, inputs[0], "it keeps no mask of cells");
     frl_value last = take(site, inputs[0], (frl_steps_attributes){FRL_STEPS_LAST, 1});
     site->mask = frl_mask_rank(site, site->mask) > 2
                      ? frl_apply(site->graph, &frl_op_join_rows, FRL_OPERANDS(site->mask), NULL)
                      : frl_example_mask(site, site->mask);
-    return frl_apply(site->graph, &frl_op_join_rows, FRL_OPERANDS(last), NULL);
+    last = frl_apply(site->graph, &frl_op_join_rows, FRL_OPERANDS(last), NULL);
+    bool steps = last && frl_is_in_pieces(site, inputs[0]) && site->carries->must_be_exact;
+    return steps ? carry_last(site, last, mask) : last;
 }
 
 static frl_value build_reverse(frl_site *site, const void *config, const frl_value *inputs) {

@@ -39,6 +39,7 @@ static void add_input(frl_network *network, int32_t index, const frl_build_optio
     shape.rank = mask_rank(options, network->terminal_count);
     if (shape.rank) input.mask = frl_fed(graph, description->options.dtype, shape);
     network->results[index] = (frl_result){input.value, input.mask};
+    network->results[index].follows = (uint64_t)input.is_sequence << network->terminal_count % 64;
     network->terminals[network->terminal_count++] = input;
 }
 
@@ -113,6 +114,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     result->mask = site.mask;
     result->has_own_steps = site.has_own_steps;
     memcpy(result->states, site.states, sizeof site.states);
+    frl_trace_pieces(&site, result);
     note_reading(network, entry->inputs[0], &site.reading);
     if (frl_entry_is_output(entry)) add_output(network, index, &site.objective);
     network->graph.layer = -1;

@@ -239,6 +239,26 @@ TEST(an_initial_state_is_taken_after_a_reset_and_not_over_one_that_is_set) {
     close_fixture(it);
 }
 
+TEST(a_decoder_steps_while_its_encoder_waits) {
+    fixture it =
+        open_adder("{'inputs': {'source': [null, 1], 'x': [null, 1]}, 'layers': ["
+                   "  {'type': 'last_step', 'name': 'end', 'inputs': ['source']},"
+                   "  {" ADDER ", 'inputs': ['x', 'end']},"
+                   "  {'type': 'duplicate_to_sequence', 'name': 'again', 'inputs': ['end', 'sum']},"
+                   "  {'type': 'add', 'inputs': ['sum', 'again']}]}",
+                   "stateful=true");
+    const float source[] = {7, 100}, x[] = {1}, expected[] = {201, 202};
+    for (int64_t call = 0; call < 2; call++) {
+        const int64_t length = call == 0 ? 2 : 0;
+        EXPECT_OK(ferrule_predictor_set_input(it.predictor, "source", FERRULE_FLOAT32,
+                                              FERRULE_SHAPE(1, 2, 1), source));
+        EXPECT_OK(ferrule_predictor_set_lengths(it.predictor, "source", &length, 1));
+        give(it, FERRULE_SHAPE(1, 1, 1), x);
+        expect_run(it, 3, &expected[call], 1);
+    }
+    close_fixture(it);
+}
+
 TEST(a_model_of_fixed_length_steps_too) {
     fixture it = open_adder("{'inputs': {'x': [50, 1]}, 'layers': [{" ADDER "}]}", "stateful=true");
     const float x[] = {1, 2, 3};
@@ -362,6 +382,7 @@ int main(void) {
         cmocka_unit_test(the_number_of_rows_changes_only_after_a_reset),
         cmocka_unit_test(a_failed_call_takes_no_step),
         cmocka_unit_test(an_initial_state_is_taken_after_a_reset_and_not_over_one_that_is_set),
+        cmocka_unit_test(a_decoder_steps_while_its_encoder_waits),
         cmocka_unit_test(a_model_of_fixed_length_steps_too),
         cmocka_unit_test(indices_step_and_are_checked_where_they_are_real),
         cmocka_unit_test(state_is_listed_and_needs_a_stateful_predictor_of_sequences),
