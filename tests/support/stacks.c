@@ -1,0 +1,151 @@
+#include "support/stacks.h"
+
+#include "base/number.h"
+
+// clang-format off
+#define IT(type, options) "{'name': 'it', 'type': '" type "'" options "}"
+#define EACH_STEP ", 'return_sequences': true"
+#define DENSE(name) "{'name': '" name "', 'type': 'dense', 'units': 6, 'activation': 'tanh'},"
+#define EMBEDDING(options) "{'type': 'embedding', 'vocabulary': 7, 'units': 6" options "},"
+#define THEN_GRU ", {'type': 'gru', 'units': 5" EACH_STEP "}"
+
+const test_stack stacks[] = {
+    {"dense", DENSE("first") IT("dense", ", 'units': 9, 'activation': 'softmax'")},
+    {"activation", DENSE("first") IT("activation", ", 'activation': 'softplus'")},
+    {"layer_norm", DENSE("first") IT("layer_norm", "")},
+    {"batch_norm", DENSE("first") IT("batch_norm", ", 'momentum': 0.5, 'unbiased': true") THEN_GRU,
+     .trains_on_batch = true},
+    {"batch_norm of frames", DENSE("first") IT("batch_norm", ""), .input = OF_FRAMES,
+     .trains_on_batch = true},
+    {"dropout", DENSE("first") IT("dropout", ", 'rate': 0.3"), .trains_on_batch = true,
+     .draws_by_step = true},
+    {"mask", DENSE("first") IT("mask", "") THEN_GRU},
+    {"mask_value", IT("mask_value", "") THEN_GRU, .pads_with_zeros = true},
+    {"time_distributed dense",
+     DENSE("first") "{'type': 'time_distributed', 'layer': {'type': 'dense', 'units': 4}}"},
+
+    {"conv1d", DENSE("first") IT("conv1d", ", 'filters': 9, 'kernel': 3"), "it"},
+    {"conv1d, same", DENSE("first") IT("conv1d", ", 'filters': 4, 'kernel': 4, 'padding': 'same', "
+     "'groups': 2") THEN_GRU, "it"},
+    {"conv1d, strided", IT("conv1d", ", 'filters': 5, 'kernel': 3, 'stride': 2, 'padding': 'same'")
+     THEN_GRU, "it"},
+    {"conv1d, causal", "{'type': 'conv1d', 'filters': 5, 'kernel': 2, 'padding': 'causal'},"
+     IT("conv1d", ", 'filters': 17, 'kernel': 3, 'dilation': 2, 'padding': 'causal'")},
+    {"conv1d of one step", IT("conv1d", ", 'filters': 5, 'kernel': 1, 'activation': 'relu'")},
+    {"max_pool1d", DENSE("first") IT("max_pool1d", "") THEN_GRU, "it"},
+    {"max_pool1d, causal", DENSE("first")
+     IT("max_pool1d", ", 'size': 3, 'stride': 1, 'padding': 'causal'"), "it"},
+    {"avg_pool1d", DENSE("first") IT("avg_pool1d", ", 'size': 3, 'stride': 2, 'padding': 'same'"),
+     "it"},
+    {"avg_pool1d, with its padding", DENSE("first")
+     IT("avg_pool1d", ", 'size': 3, 'stride': 1, 'padding': 'causal', 'count_padding': true"),
+     "it"},
+    {"conv2d", IT("conv2d", ", 'filters': 5, 'kernel': [3, 2], 'padding': 'same'"), "it", OF_FRAMES},
+    {"max_pool2d", DENSE("first") IT("max_pool2d", ""), "it", OF_FRAMES},
+    {"avg_pool2d", DENSE("first") IT("avg_pool2d", ", 'padding': 'same'"), "it", OF_FRAMES},
+    {"global_pool, mean", DENSE("first") IT("global_pool", ""), "it"},
+    {"global_pool, max", DENSE("first") IT("global_pool", ", 'mode': 'max'"), "it", OF_FRAMES},
+    {"global_pool, sum", DENSE("first") IT("global_pool", ", 'mode': 'sum'"), "it"},
+
+    {"lstm", IT("lstm", ", 'units': 19" EACH_STEP)},
+    {"lstm, last of two", "{'type': 'lstm', 'units': 8" EACH_STEP "},"
+     IT("lstm", ", 'units': 5, 'peepholes': true, 'gate_activation': 'hard_sigmoid'")},
+    {"lstm, reversed", DENSE("first") IT("lstm", ", 'units': 5, 'reversed': true" EACH_STEP), "it"},
+    {"lstm with dropout", DENSE("first")
+     IT("lstm", ", 'units': 5, 'dropout': 0.3, 'recurrent_dropout': 0.3" EACH_STEP),
+     .trains_on_batch = true},
+    {"lstm, reset by padding", IT("lstm", ", 'units': 5, 'masked_state': 'reset'" EACH_STEP),
+     .minds_padding = true},
+    {"gru", DENSE("first") IT("gru", ", 'units': 17")},
+    {"gru of PaddlePaddle", DENSE("first") IT("gru", ", 'units': 2, 'projected': true, "
+     "'reset_after': false, 'update_weights': 'new'" EACH_STEP)},
+    {"gru of PaddlePaddle, reversed", IT("gru", ", 'units': 1, 'projected': true, 'reversed': true, "
+     "'reset_after': false, 'update_weights': 'new'" EACH_STEP), "it"},
+    {"simple_rnn", DENSE("first") IT("simple_rnn", ", 'units': 9, 'activation': 'elu'" EACH_STEP)},
+    {"simple_rnn with layer norm", IT("simple_rnn", ", 'units': 9, 'layer_norm': true" EACH_STEP)},
+    {"bidirectional, stacked",
+     IT("bidirectional", ", 'layer': 'lstm', 'units': 4" EACH_STEP) ", {'type': 'bidirectional', "
+     "'layer': 'gru', 'units': 9, 'merge': 'multiply'" EACH_STEP "}", "it"},
+    {"bidirectional, last", DENSE("first")
+     IT("bidirectional", ", 'layer': 'simple_rnn', 'units': 4, 'merge': 'average'"), "it"},
+    {"final_state", "{'type': 'lstm', 'units': 5" EACH_STEP "}," IT("final_state", ", 'state': 'cell'")},
+    {"an initial state from the end", "{'name': 'end', 'type': 'gru', 'units': 5},"
+     IT("gru", ", 'units': 5, 'inputs': ['x', 'end']" EACH_STEP), "it"},
+
+    {"last_step", "{'type': 'gru', 'units': 5" EACH_STEP "}," IT("last_step", "")},
+    {"last_step of frames", DENSE("first") IT("last_step", ""), .input = OF_FRAMES},
+    {"reverse_sequence", DENSE("first") IT("reverse_sequence", "") THEN_GRU, "it"},
+    {"repeat_vector", "{'type': 'gru', 'units': 5}," IT("repeat_vector", ", 'count': 4") THEN_GRU},
+    {"duplicate_to_sequence", "{'name': 'end', 'type': 'gru', 'units': 5},"
+     IT("duplicate_to_sequence", ", 'inputs': ['end', 'x']") THEN_GRU, "it"},
+    {"time_distributed", IT("time_distributed", ", 'layer': 'conv1d', 'filters': 2, 'kernel': 2")
+     ", {'type': 'time_distributed', 'layer': 'flatten'}" THEN_GRU, .input = OF_FRAMES},
+    {"time_distributed recurrence", IT("time_distributed", ", 'layer': 'lstm', 'units': 4") THEN_GRU,
+     .input = OF_FRAMES},
+    {"add", DENSE("first") "{'name': 'second', 'type': 'gru', 'units': 6" EACH_STEP "},"
+     IT("add", ", 'inputs': ['first', 'second']")},
+    {"concat", DENSE("first") IT("concat", ", 'inputs': ['first', 'x']") THEN_GRU},
+    {"concat in time", DENSE("first") DENSE("second")
+     IT("concat", ", 'inputs': ['first', 'second'], 'axis': 1") THEN_GRU, "it"},
+
+    {"embedding", EMBEDDING("") IT("lstm", ", 'units': 5" EACH_STEP), .input = OF_INDICES},
+    {"embedding, with zero for padding", EMBEDDING(", 'mask_zero': true")
+     IT("conv1d", ", 'filters': 5, 'kernel': 3, 'padding': 'causal'"), .input = OF_INDICES,
+     .pads_with_zeros = true},
+    {"a transformer", EMBEDDING("") IT("position_embedding", ", 'length': 24") ","
+     "{'name': 'seen', 'type': 'attention', 'heads': 2, 'causal': true},"
+     "{'type': 'add', 'inputs': ['it', 'seen']}, {'type': 'layer_norm'}", "it", OF_INDICES},
+    {"attention", DENSE("first") IT("attention", ", 'heads': 3, 'head_size': 5, 'units': 9"), "it"},
+    {"attention with dropout", DENSE("first") IT("attention", ", 'dropout': 0.3, 'project': false"),
+     "it", .trains_on_batch = true},
+    {"attention to another sequence", DENSE("first") "{'name': 'keys', 'type': 'conv1d', "
+     "'filters': 4, 'kernel': 2, 'stride': 2}," IT("attention", ", 'inputs': ['first', 'keys']"), "keys"},
+    {"learned_self_attention", DENSE("first")
+     IT("learned_self_attention", ", 'queries': 3, 'heads': 2"), "it"},
+    {"recurrent_attention", DENSE("first") IT("recurrent_attention", ", 'heads': 2"), "it"},
+};
+// clang-format on
+
+const size_t stack_count = COUNT(stacks);
+
+static void disturb_weights(ferrule_model *model) {
+    static test_array tensor;
+    test_dice dice = {1};
+    const char *name = NULL;
+    for (size_t i = 0; (name = ferrule_model_tensor(model, i, &tensor.shape)); i++) {
+        size_t count = (size_t)array_size(&tensor);
+        EXPECT(count <= MOST_VALUES, "'%s' is too large", name);
+        EXPECT_OK(ferrule_model_get_tensor(tensor.values, model, name, FERRULE_FLOAT64, count));
+        for (size_t j = 0; j < count; j++)
+            tensor.values[j] += 0.5 * (frl_random_uniform(dice.key, dice.position++) - 0.5);
+        EXPECT_OK(ferrule_model_set_tensor(model, name, FERRULE_FLOAT64, count, tensor.values));
+    }
+}
+
+ferrule_model *stack_model(const test_stack *stack, ferrule_context *context, ferrule_dtype dtype,
+                           bool channels_first) {
+    static const char *const shapes[][2] = {
+        [OF_VALUES] = {"[null, 3]", "[3, null]"},
+        [OF_INDICES] = {"[null]", "[null]"},
+        [OF_FRAMES] = {"[null, 4, 3]", "[3, null, 4]"},
+    };
+    char description[2048];
+    frl_format(description, sizeof description,
+               "{'dtype': 'float%d', 'layout': 'channels_%s', 'inputs': {'x': %s}, 'layers': [%s,"
+               "{'type': 'dense', 'units': 2}, {'type': 'loss', 'name': 'y', 'loss': 'mse'}]}",
+               dtype == FERRULE_FLOAT64 ? 64 : 32, channels_first ? "first" : "last",
+               shapes[stack->input][channels_first], stack->layers);
+    ferrule_model *model = model_of(context, description);
+    disturb_weights(model);
+    return model;
+}
+
+void draw_stack_input(test_array *x, test_dice *dice, const test_stack *stack, int64_t rows,
+                      int64_t steps) {
+    const ferrule_shape shapes[] = {
+        [OF_VALUES] = FERRULE_SHAPE(rows, steps, 3),
+        [OF_INDICES] = FERRULE_SHAPE(rows, steps),
+        [OF_FRAMES] = FERRULE_SHAPE(rows, steps, 4, 3),
+    };
+    draw_array(x, dice, shapes[stack->input], stack->input == OF_INDICES ? STACK_VOCABULARY : 0);
+}
