@@ -72,10 +72,11 @@ FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const f
 /// Compares derivatives with finite differences, in float64 on random examples. Reports
 /// `max_relative_error`, `checked`, `masked`, and `tensors` with the first two for each by `name`.
 /// Indices have no derivative. Options:
+///   batch    Examples. Default 3.
 ///   length   The size of axes that vary. Default 12, if that fits.
-///   masks    Whether to check sequences a second time, with random padding on the left, on the
-///   right and in gaps. Default true. batch    Examples. Default 3. samples  Random directions
-///   along which to check each tensor and input. Default 2. seed     Default 0.
+///   masks    Whether to check sequences again with random padding, of every kind. Default true.
+///   samples  Random directions along which to check each tensor and input. Default 2.
+///   seed     Default 0.
 FERRULE_API ferrule_status ferrule_model_check_gradients(ferrule_report **out,
                                                          const ferrule_model *model,
                                                          const char *options, ...)

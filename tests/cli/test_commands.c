@@ -177,6 +177,13 @@ TEST(the_short_example_learns_exclusive_or) {
     shell_ok("test $(wc -l < '%s/examples/xor.c') -lt 40", SOURCE_FOLDER);
 }
 
+TEST(the_stream_example_follows_both_waves) {
+    outcome done = shell_ok("'%s/examples/stream' | tr -d , |"
+                            "awk '{ print $2, ($5 - $7) ^ 2 < 0.01 ? \"near\" : $0 }'",
+                            BUILD_FOLDER);
+    assert_string_equal(done.out, "30 near\n20 near\n");
+}
+
 TEST(the_record_example_answers_in_the_tables_terms) {
     outcome done = shell_ok("'%s/examples/record' sizes zone=far weight=22", BUILD_FOLDER);
     assert_string_equal(done.out, "large\n");
@@ -195,6 +202,7 @@ int main(void) {
         cmocka_unit_test(summary_shows_shapes_parameters_memory_and_kernels),
         cmocka_unit_test(gradcheck_passes_or_fails_by_its_tolerance),
         cmocka_unit_test(sequence_models_need_no_data_to_be_checked_summarized_or_timed),
+        cmocka_unit_test(the_stream_example_follows_both_waves),
         cmocka_unit_test(bench_times_any_kind_of_model),
         cmocka_unit_test(layers_and_options_are_listed),
         cmocka_unit_test(the_short_example_learns_exclusive_or),

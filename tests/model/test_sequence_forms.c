@@ -135,6 +135,17 @@ static void packed_equals_padded(test_trial *trial) {
     expect_same_values("packed", trial, &answer.y, &expected);
 }
 
+static void take_one_step(const ferrule_model *model, const test_trial *trial, bool turned) {
+    ferrule_predictor *predictor = NULL;
+    cut(&piece.x, &batch.x, 1, 0);
+    cut(&piece.x_mask, &batch.x_mask, 1, 0);
+    if (turned && trial->stack->input != OF_INDICES) turn(&piece.x);
+    EXPECT_OK(ferrule_predictor_new(&predictor, model, "stateful=true"));
+    set_sequences(predictor, trial, &piece);
+    run_and_read(&answer, predictor);
+    ferrule_predictor_free(predictor);
+}
+
 static void channels_first_equals_last(test_trial *trial) {
     ferrule_model *turned = stack_model(trial->stack, NULL, trial->dtype, true);
     int64_t starts[TRIAL_ROWS + 1];
@@ -156,6 +167,13 @@ static void channels_first_equals_last(test_trial *trial) {
     turn(&expected);
     predict_packed(turned, trial, true, starts);
     expect_same_values("packed", trial, &answer.y, &expected);
+    if (!trial->stack->refuses) {
+        take_one_step(trial->model, trial, false);
+        expected = answer.y;
+        turn(&expected);
+        take_one_step(turned, trial, true);
+        expect_same_values("one step", trial, &answer.y, &expected);
+    }
     ferrule_model_free(turned);
 }
 
