@@ -52,6 +52,11 @@ static ferrule_status shape_target(const frl_feed *feed, frl_channel *channel) {
     if (frl_shape_count(&channel->shape) == needed &&
         (needed == 1 || channel->shape.sizes[0] == needed))
         return FERRULE_OK;
+    if (horizon > 1 && port->kind == FRL_PORT_CLASSES && port->shape.rank == 1)
+        return frl_fail(FERRULE_E_SHAPE,
+                        "the target '%s' holds classes, of which layer '%s' gives one for each "
+                        "window; set 'horizon' to 1, or give it %lld steps with repeat_vector",
+                        port->encoder.columns[0].name, port->name, (long long)horizon);
     if (horizon)
         return frl_fail(FERRULE_E_SHAPE,
                         "layer '%s' gives shape %s, but the horizon is %lld, and each of those "

@@ -1,7 +1,8 @@
 #include "model/adapt.h"
 
 static ferrule_status settle_array_input(frl_description *description, int32_t index,
-                                         const ferrule_data *data, bool only) {
+                                         const ferrule_data *data, bool may_vary) {
+    bool only = frl_description_count_inputs(description) == 1;
     frl_entry *input = &description->entries[index];
     const frl_array *array = NULL;
     ferrule_status status = frl_find_array(&array, data, input->name, true, only);
@@ -9,7 +10,24 @@ static ferrule_status settle_array_input(frl_description *description, int32_t i
     input->shape = frl_input_shape_for(data, array, input->name,
                                        frl_description_index_reader(description, index),
                                        description->options.layout == FRL_CHANNELS_FIRST);
+    if (may_vary) return FERRULE_OK;
+    ferrule_shape stored = frl_array_shape(array, false);
+    for (int axis = 0; axis < input->shape.rank; axis++)
+        if (input->shape.sizes[axis] == FERRULE_FREE)
+            input->shape.sizes[axis] = stored.sizes[axis && !array->starts ? stored.rank - 1 : 0];
     return FERRULE_OK;
+}
+
+static ferrule_status try_inputs(ferrule_model *draft, const ferrule_model *model,
+                                 const ferrule_data *data, bool may_vary) {
+    frl_description *description = &draft->description;
+    ferrule_status status = FERRULE_OK;
+    for (int32_t i = 0; i < description->count && !status; i++) {
+        if (description->entries[i].type) continue;
+        description->entries[i].shape = model->description.entries[i].shape;
+        status = settle_array_input(description, i, data, may_vary);
+    }
+    return status ? status : frl_draft_try(draft);
 }
 
 // Each vocabulary that `model` leaves open reaches to the highest index in the data.
@@ -41,11 +59,9 @@ ferrule_status frl_adapt_to_arrays(ferrule_model *draft, const ferrule_model *mo
                                    const ferrule_data *data) {
     frl_description *description = &draft->description;
     frl_ports *ports = &draft->ports;
-    bool only = frl_description_count_inputs(description) == 1;
-    ferrule_status status = FERRULE_OK;
-    for (int32_t i = 0; i < description->count && !status; i++)
-        if (!description->entries[i].type) status = settle_array_input(description, i, data, only);
-    if (!status) status = frl_draft_try(draft);
+    // Ragged steps are left free, unless a layer such as flatten needs to know how many there are.
+    ferrule_status status = try_inputs(draft, model, data, true);
+    if (status == FERRULE_E_SHAPE) status = try_inputs(draft, model, data, false);
     if (!status) status = settle_vocabularies(draft, model, data);
     for (int64_t i = ports->input_count; i < ports->count && !status; i++) {
         if (!frl_draft_needs_survey(model, &ports->items[i])) continue;

@@ -99,6 +99,22 @@ TEST(every_form_of_padding_trains_the_same_model) {
     ferrule_model_free(first);
 }
 
+TEST(a_model_that_flattens_keeps_the_padded_length) {
+    for (int form = 0; form < 4; form++) {
+        sequences set;
+        store(&set, form / 2 ? PACKED : LEFT, form % 2);
+        ferrule_model *model =
+            model_of(NULL, "{'layers': [{'type': 'flatten'}, {'type': 'dense', 'units': 1}]}");
+        model->description.options.layout = form % 2 ? FRL_CHANNELS_FIRST : FRL_CHANNELS_LAST;
+        EXPECT_OK(ferrule_model_adapt(model, set.data));
+        EXPECT(frl_shape_equal(&model->ports.items[0].shape,
+                               &FERRULE_SHAPE(form / 2 ? 4 : STEPS, CHANNELS)),
+               "form %d", form);
+        ferrule_model_free(model);
+        ferrule_data_free(set.data);
+    }
+}
+
 TEST(a_batch_is_cut_to_its_longest_and_padded_with_zeros) {
     sequences set;
     store(&set, GAPS, false);
@@ -290,6 +306,7 @@ TEST(starts_must_rise_from_zero_to_the_end) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_padding_trains_the_same_model),
+        cmocka_unit_test(a_model_that_flattens_keeps_the_padded_length),
         cmocka_unit_test(a_batch_is_cut_to_its_longest_and_padded_with_zeros),
         cmocka_unit_test(bad_padding_is_refused),
         cmocka_unit_test(a_masked_example_is_as_good_as_gone),
