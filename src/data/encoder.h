@@ -45,14 +45,15 @@ typedef struct {
     ferrule_shape shape;               // Of one example, on the network's side.
     bool gives_logits, is_provisional; // As in frl_objective.
     bool has_own_steps;                // As in frl_result.
-    frl_encoder encoder;
     bool channels_first; // On the data's side. Never set for indices, or with no positions.
 
     // As in frl_reading. `reader` is the layer that takes the indices.
-    int64_t index_limit;
-    char reader[FRL_NAME_SIZE];
     bool has_padding;
     double padding;
+    int64_t index_limit;
+    char reader[FRL_NAME_SIZE];
+
+    frl_encoder encoder;
 } frl_port;
 
 static inline bool frl_port_has_classes(const frl_port *port) {
