@@ -18,7 +18,7 @@ class Case:
     name: str
     data: str  # {shared} and {fashion} stand for folders.
     arguments: str
-    metric: str  # "accuracy" must reach the bound, and "rmse" must not pass it.
+    metric: str  # "accuracy" must reach the bound, and any other must not pass it.
     bound: float
     long: bool = False  # Minutes for each seed.
 
@@ -38,6 +38,14 @@ CASES = [
          "examples/fashion.json --epochs 1", "accuracy", 0.85),
     Case("fashion", "{fashion}",
          "examples/fashion.json", "accuracy", 0.916, long=True),
+    Case("vowels", "{shared}/japanese-vowels",
+         "examples/vowels.json", "accuracy", 0.96),
+    Case("forecast", "{shared}/tables/AirQualityUCI.csv",
+         "examples/forecast.json --holdout 0.1", "rmse_over_last_value", 0.9),
+    Case("shakespeare-one-epoch", "{shared}/tinyshakespeare/input.txt",
+         "examples/shakespeare.json --holdout 0.1 --epochs 1", "loss", 1.75),
+    Case("shakespeare", "{shared}/tinyshakespeare/input.txt",
+         "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
 ]
 # fmt: on
 
@@ -49,7 +57,10 @@ def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
         result = subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(f"{' '.join(call)} failed:\n{result.stderr}")
-    return float(json.loads(result.stdout.splitlines()[-1])["test"][case.metric])
+    test = json.loads(result.stdout.splitlines()[-1])["test"]
+    if case.metric == "rmse_over_last_value":
+        return float(test["rmse"] / test["last_value_rmse"])
+    return float(test[case.metric])
 
 
 def parse_arguments() -> argparse.Namespace:

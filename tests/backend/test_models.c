@@ -7,18 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Tokens, an image or a sequence.
+static json_t *shape_for(const json_t *first_layer) {
+    const char *type = json_string_value(json_object_get(first_layer, "type"));
+    if (type && strcmp(type, "embedding") == 0) return json_pack("[n]");
+    if (type && strcmp(type, "conv2d") == 0) return json_pack("[iii]", 28, 28, 1);
+    return json_pack("[ni]", 12);
+}
+
 // Settles whatever the description leaves to the data.
 static ferrule_model *load(const char *path) {
     json_t *description = json_load_file(path, 0, NULL);
     EXPECT(description, "%s is not JSON", path);
-    if (!json_object_get(description, "inputs"))
-        json_object_set_new(description, "inputs", json_pack("{s[iii]}", "x", 28, 28, 1));
     json_t *layers = json_object_get(description, "layers");
+    if (!json_object_get(description, "inputs"))
+        json_object_set_new(description, "inputs",
+                            json_pack("{so}", "x", shape_for(json_array_get(layers, 0))));
     for (size_t i = 0; i < json_array_size(layers); i++) {
         json_t *layer = json_array_get(layers, i);
         const char *type = json_string_value(json_object_get(layer, "type"));
         if (type && strcmp(type, "output") == 0 && !json_object_get(layer, "units"))
             json_object_set_new(layer, "units", json_integer(10));
+        if (type && strcmp(type, "embedding") == 0 && !json_object_get(layer, "vocabulary"))
+            json_object_set_new(layer, "vocabulary", json_integer(10));
     }
     char *text = json_dumps(description, 0);
     ferrule_model *model = NULL;
