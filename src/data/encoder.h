@@ -44,7 +44,7 @@ typedef struct {
     frl_port_kind kind;
     ferrule_shape shape;               // Of one example, on the network's side.
     bool gives_logits, is_provisional; // As in frl_objective.
-    bool has_own_steps;                // As in frl_result.
+    bool has_own_steps, gathers_steps; // As in frl_result.
     bool channels_first; // On the data's side. Never set for indices, or with no positions.
 
     // As in frl_reading. `reader` is the layer that takes the indices.

@@ -105,6 +105,13 @@ static bool is_masked_whole(const frl_channel *channel) {
     return channel->example.mask.exists && channel->example.mask.depth == 0;
 }
 
+// Whether the network moves the input's real steps to the front on their way to the target.
+static bool is_gathered(const frl_channel *target, const frl_channel *input) {
+    return target->port->gathers_steps &&
+           (input->mask_rank == 2 ||
+            (input->port->has_padding && frl_example_positions(&input->example) == 1));
+}
+
 // A target with lengths of its own has steps of its own, however many the inputs have.
 static ferrule_status follow_inputs(const frl_feed *feed, frl_channel *target) {
     frl_example *example = &target->example;
@@ -115,7 +122,8 @@ static ferrule_status follow_inputs(const frl_feed *feed, frl_channel *target) {
     for (int64_t i = 0; i < feed->ports->input_count; i++) {
         const frl_channel *input = &feed->channels[i];
         example->may_be_absent &= is_masked_whole(input);
-        int depth = target->lengths ? 0 : shared_depth(target, input);
+        bool is_apart = target->lengths || (target->mask && is_gathered(target, input));
+        int depth = is_apart ? 0 : shared_depth(target, input);
         if (!depth) continue;
         if (!example->leader_count || depth < example->led_depth) example->led_depth = depth;
         example->leaders[example->leader_count++] = &input->example;
@@ -244,9 +252,27 @@ static ferrule_status check_not_empty(const frl_feed *feed, frl_channel *input, 
     return frl_fail_in_example(FERRULE_E_DATA, feed->data, input->array, row);
 }
 
+// Steps that are moved line up with their targets only if they were at the front already.
+static ferrule_status check_alignment(const frl_feed *feed, const frl_channel *target) {
+    for (int64_t i = 0; i < feed->ports->input_count && target->example.leader_count; i++) {
+        const frl_channel *input = &feed->channels[i];
+        if (!is_gathered(target, input) || !shared_depth(target, input)) continue;
+        frl_run run = {.limit = frl_shape_count(&input->example.shape)};
+        if (frl_example_next_run(&input->example, &run) &&
+            (run.start > 0 || frl_example_next_run(&input->example, &run)))
+            return frl_fail(FERRULE_E_DATA,
+                            "'%s' is padded before its end, but layer '%s' gives its real steps "
+                            "first; pad at the end, or "
+                            "put the targets first and give them lengths of their own",
+                            input->port->name, target->port->name);
+    }
+    return FERRULE_OK;
+}
+
 static ferrule_status check_row(const frl_feed *feed, frl_channel *channel, int64_t row) {
     const frl_example *example = &channel->example;
-    ferrule_status status = frl_example_check(example);
+    ferrule_status status = check_alignment(feed, channel);
+    if (!status) status = frl_example_check(example);
     const frl_example *leader = example->leader_count == 1 ? example->leaders[0] : NULL;
     if (!status && channel->array->starts && leader && example->length &&
         example->length < frl_example_extent(leader))

@@ -47,7 +47,7 @@ static const frl_field learned_fields[] = {
 static const frl_field recurrent_fields[] = {
     HEAD_FIELDS,
     {FRL_NAMED_FIELD("activation", attention_config, linear.activation),
-     FRL_CHOICE(frl_activations), "tanh", "Any but `softmax`."},
+     FRL_CHOICE(frl_activations), "tanh", "Any but a softmax."},
     FRL_WEIGHT_FIELDS(attention_config),
     {0},
 };
@@ -135,7 +135,7 @@ static frl_value build_recurrent(frl_site *site, const void *given, const frl_va
     frl_refuse_stepping(site, x, "each step attends to all the others");
     attention_config config = settle(site, given, frl_channels(site, x));
     frl_attending_attributes attributes = {config.heads, config.linear.activation};
-    if (attributes.activation == FRL_SOFTMAX)
+    if (attributes.activation >= FRL_SOFTMAX)
         return frl_graph_fail(graph, FERRULE_E_OPTION,
                               "it cannot use softmax; choose a function of each value alone");
     config.linear.activation = FRL_IDENTITY;

@@ -1,11 +1,11 @@
-#include "layer/mask.h"
+#include "layer/axes.h"
 
 typedef struct {
     int64_t axis;
 } concat_config;
 
 static const frl_field fields[] = {
-    {FRL_FIELD(concat_config, axis), FRL_INTEGER(1 - FERRULE_MAX_RANK, FERRULE_MAX_RANK - 1), "-1",
+    {FRL_FIELD(concat_config, axis), FRL_AXIS, "-1",
      "The axis to join along: 1 is the first after the batch, and -1 the last."},
     {0},
 };
@@ -24,13 +24,9 @@ static frl_value join_masks(frl_site *site, const frl_value *inputs, int axis) {
 }
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
-    int given = (int)((const concat_config *)config)->axis;
+    int axis = frl_axis_of(site, inputs[0], "axis", ((const concat_config *)config)->axis);
+    if (!axis) return FRL_NONE;
     ferrule_shape shape = frl_shape_of(site->graph, inputs[0]);
-    int axis = given < 0 ? given + shape.rank : given;
-    if (axis < 1 || axis >= shape.rank)
-        return frl_graph_fail(site->graph, FERRULE_E_SHAPE,
-                              "'axis' is %d, which is not an axis of %s after the batch", given,
-                              frl_shape_text(&shape).chars);
     if (axis < shape.rank - 1) {
         for (int i = 0; i < site->input_count && axis == 1; i++)
             frl_refuse_stepping(site, inputs[i], "it puts one sequence after another");

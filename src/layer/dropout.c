@@ -1,4 +1,4 @@
-#include "layer/layer.h"
+#include "layer/mask.h"
 
 #include "base/random.h"
 
@@ -18,8 +18,11 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
     // sigmoid there that training would not.
     if (!site->training) return frl_reshape_like(site->graph, inputs[0], inputs[0]);
     frl_dropout_attributes attributes = {dropout->rate, frl_random_key(0, site->name)};
-    return frl_apply(site->graph, &frl_op_dropout, FRL_OPERANDS(inputs[0], site->clock),
-                     &attributes);
+    bool has_steps = frl_mask_rank(site, site->mask) == 2;
+    frl_value x = has_steps ? frl_fill(site->graph, inputs[0], 1) : inputs[0];
+    frl_value y =
+        frl_apply(site->graph, &frl_op_dropout, FRL_OPERANDS(x, site->clock), &attributes);
+    return has_steps ? frl_multiply(site->graph, inputs[0], frl_draws_by_rank(site, y)) : y;
 }
 
 const frl_layer_type frl_layer_dropout = {

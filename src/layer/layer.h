@@ -35,6 +35,7 @@ typedef struct frl_result {
     // it depends on.
     uint64_t follows, sums_up;
     bool has_own_steps; // A layer made them, so they are not an input's, though as many.
+    bool gathers_steps; // A layer has moved the real ones to the front.
 } frl_result;
 
 // What a layer needs of the data, if its first input is one of the model's.
@@ -48,6 +49,8 @@ typedef struct {
 typedef struct frl_site {
     frl_graph *graph;
     const char *name;
+    const char *owner;  // The layer whose tensors it uses: itself, unless it shares another's.
+    int variant;        // That of its type.
     const char *prefix; // Goes before the role of each tensor; empty but in a wrapper's copies.
     ferrule_dtype dtype;
     const frl_result *sources;
@@ -64,7 +67,7 @@ typedef struct frl_site {
 
     // What `build` leaves besides its value. The mask and the steps start as the first input's.
     frl_value mask, states[2][2];
-    bool has_own_steps;
+    bool has_own_steps, gathers_steps;
     frl_reading reading;
     frl_objective objective;
 } frl_site;
@@ -89,7 +92,15 @@ typedef struct {
 
     bool is_recurrent; // It honours `runs_backward`, and its further inputs are initial states.
     bool wraps;        // Its config starts with an frl_wrapped, and that type's config follows it.
+    int variant;       // Tells apart the types that share a `build`.
 } frl_layer_type;
+
+// A type of one input.
+// clang-format off
+#define FRL_DEFINE_LAYER(type, config, fields, build, which, summary) \
+    const frl_layer_type frl_layer_##type = { \
+        #type, summary, 1, 1, sizeof(config), fields, build, .variant = (which)}
+// clang-format on
 
 typedef struct {
     const frl_layer_type *type;
@@ -148,6 +159,9 @@ typedef struct {
 
 // Adds the bias, if there is one, and applies the activation.
 frl_value frl_finish_linear(frl_site *site, const frl_linear_config *config, frl_value product);
+
+// The same with a bias for each position.
+frl_value frl_finish_unshared(frl_site *site, const frl_linear_config *config, frl_value product);
 
 // A whole dense layer over the last axis.
 frl_value frl_dense(frl_site *site, const frl_linear_config *config, int64_t units, frl_value x);

@@ -61,7 +61,7 @@ frl_value frl_reduce_real(frl_site *site, frl_reduction reduction, frl_value x, 
                           int first, int end) {
     frl_graph *graph = site->graph;
     if (!mask) return frl_reduce(graph, reduction, x, first, end);
-    mask = frl_mask_widen(site, mask, x, end);
+    mask = frl_mask_widen(site, mask, x, (int)frl_max(end, frl_mask_rank(site, mask)));
     if (reduction == FRL_MAXIMUM) {
         frl_value cleared = frl_select(graph, x, mask, frl_lowest(site));
         return frl_select(graph, frl_reduce(graph, reduction, cleared, first, end),
@@ -70,9 +70,16 @@ frl_value frl_reduce_real(frl_site *site, frl_reduction reduction, frl_value x, 
     frl_value sum = frl_reduce(graph, FRL_SUM, frl_select(graph, x, mask, 0), first, end);
     if (reduction == FRL_SUM) return sum;
     frl_value count = frl_reduce(graph, FRL_SUM, mask, first, end);
-    ferrule_shape column = {frl_shape_of(graph, sum).rank};
-    for (int axis = first; axis < column.rank; axis++) column.sizes[axis] = 1;
-    return frl_binary(graph, FRL_RATIO, sum, frl_reshape(graph, count, column));
+    for (int axis = frl_mask_rank(site, count); axis < frl_shape_of(graph, sum).rank; axis++)
+        count = frl_insert_axis(graph, count, axis);
+    return frl_binary(graph, FRL_RATIO, sum, count);
+}
+
+frl_value frl_draws_by_rank(frl_site *site, frl_value draws) {
+    if (frl_mask_rank(site, site->mask) != 2) return draws;
+    return frl_take_steps(
+        site->graph, draws,
+        frl_map_steps(site->graph, site->mask, &(frl_steps_attributes){FRL_STEPS_RANKS}));
 }
 
 bool frl_expect_sequence(frl_site *site, frl_value x, int least_rank, int most_rank) {

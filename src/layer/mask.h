@@ -6,6 +6,7 @@
 #define FRL_LAYER_MASK_H
 
 #include "layer/layer.h"
+#include "op/arrange.h"
 #include "op/mask.h"
 
 // 0 for no mask.
@@ -37,6 +38,9 @@ void frl_merge_masks(frl_value *cleared, frl_site *site, const frl_value *inputs
 // A reduction of axes [first, end) over the real positions alone. With none, it gives zero.
 frl_value frl_reduce_real(frl_site *site, frl_reduction reduction, frl_value x, frl_value mask,
                           int first, int end);
+
+// Gives real step number k the random draws of step k, so that padding changes no draw.
+frl_value frl_draws_by_rank(frl_site *site, frl_value draws);
 
 // Whether x is [batch, time, ...] with `least_rank` to `most_rank` axes. If not, fails the graph.
 bool frl_expect_sequence(frl_site *site, frl_value x, int least_rank, int most_rank);

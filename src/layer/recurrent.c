@@ -30,7 +30,7 @@ static const frl_choice weighted_states[] = {{"old", OLD}, {"new", NEW}, {0}};
     {OPTION(units), FRL_POSITIVE, NULL, "Width of the state, and of the output."}, \
     {OPTION(return_sequences), FRL_BOOLEAN, "false", \
      "Whether to give the state at every step, rather than only the final one."}, \
-    {OPTION(activation), FRL_CHOICE(frl_activations), "tanh", "Any but `softmax`."}, \
+    {OPTION(activation), FRL_CHOICE(frl_activations), "tanh", "Any but a softmax."}, \
     {OPTION(reversed), FRL_BOOLEAN, "false", \
      "Whether to run from the last step to the first. Each output stays at its own step."}, \
     {OPTION(dropout), FRL_FRACTION, "0", \
@@ -132,7 +132,7 @@ static frl_value build(frl_site *site, const recurrent_config *config, frl_cell_
     static const char *const roles[] = {"hidden", "cell"};
     frl_graph *graph = site->graph;
     frl_value x = inputs[0], operands[FRL_MAX_INPUTS] = {0};
-    if (config->activation == FRL_SOFTMAX || config->gate_activation == FRL_SOFTMAX)
+    if (config->activation >= FRL_SOFTMAX || config->gate_activation >= FRL_SOFTMAX)
         return frl_graph_fail(graph, FERRULE_E_OPTION,
                               "a cell cannot use softmax; choose a function of each value alone");
     if (!frl_expect_sequence(site, x, 3, 3)) return FRL_NONE;

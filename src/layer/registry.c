@@ -7,42 +7,30 @@
 
 #include <string.h>
 
-// One line for each layer type, in the order of the reference page.
-#define LAYER_TYPES(X)                                                                             \
-    X(dense)                                                                                       \
-    X(conv1d)                                                                                      \
-    X(conv2d)                                                                                      \
-    X(max_pool1d)                                                                                  \
-    X(max_pool2d)                                                                                  \
-    X(avg_pool1d)                                                                                  \
-    X(avg_pool2d)                                                                                  \
-    X(global_pool)                                                                                 \
-    X(batch_norm)                                                                                  \
-    X(layer_norm)                                                                                  \
-    X(dropout)                                                                                     \
-    X(activation)                                                                                  \
-    X(flatten)                                                                                     \
-    X(add)                                                                                         \
-    X(concat)                                                                                      \
-    X(embedding)                                                                                   \
-    X(position_embedding)                                                                          \
-    X(lstm)                                                                                        \
-    X(gru)                                                                                         \
-    X(simple_rnn)                                                                                  \
-    X(bidirectional)                                                                               \
-    X(final_state)                                                                                 \
-    X(attention)                                                                                   \
-    X(learned_self_attention)                                                                      \
-    X(recurrent_attention)                                                                         \
-    X(last_step)                                                                                   \
-    X(time_distributed)                                                                            \
-    X(repeat_vector)                                                                               \
-    X(duplicate_to_sequence)                                                                       \
-    X(reverse_sequence)                                                                            \
-    X(mask)                                                                                        \
-    X(mask_value)                                                                                  \
-    X(output)                                                                                      \
-    X(loss)
+// Every layer type, in the order of the reference page.
+// clang-format off
+#define LAYER_TYPES(X) \
+    X(dense) X(scale_features) \
+    X(conv1d) X(conv2d) X(conv3d) X(conv_transpose1d) X(conv_transpose2d) X(conv_transpose3d) \
+    X(depthwise_conv2d) X(separable_conv2d) X(locally_connected1d) X(locally_connected2d) \
+    X(max_pool1d) X(max_pool2d) X(max_pool3d) X(avg_pool1d) X(avg_pool2d) X(avg_pool3d) \
+    X(sum_pool1d) X(sum_pool2d) X(sum_pool3d) X(pnorm_pool1d) X(pnorm_pool2d) X(pnorm_pool3d) \
+    X(global_pool) \
+    X(batch_norm) X(layer_norm) X(group_norm) X(lrn) X(l2_normalize) \
+    X(dropout) X(activation) X(prelu) X(rrelu) X(scale) X(shift) X(slope_intercept) \
+    X(flatten) X(reshape) X(permute) X(resize_rows) X(subset) \
+    X(upsample1d) X(upsample2d) X(upsample3d) X(pad1d) X(pad2d) X(pad3d) X(crop1d) X(crop2d) X(crop3d) \
+    X(space_to_depth) X(depth_to_space) X(space_to_batch) X(batch_to_space) \
+    X(add) X(subtract) X(multiply) X(average) X(maximum) X(minimum) X(dot) X(l2_distance) \
+    X(concat) X(stack) X(unstack) \
+    X(embedding) X(position_embedding) \
+    X(lstm) X(gru) X(simple_rnn) X(bidirectional) X(final_state) \
+    X(attention) X(learned_self_attention) X(recurrent_attention) \
+    X(last_step) X(time_distributed) X(repeat_vector) X(duplicate_to_sequence) X(reverse_sequence) \
+    X(mask) X(mask_value) \
+    X(primary_capsules) X(capsule) X(capsule_strength) \
+    X(output) X(loss)
+// clang-format on
 
 #define DECLARE(name) extern const frl_layer_type frl_layer_##name;
 #define ADDRESS(name) &frl_layer_##name,

@@ -1,16 +1,12 @@
 #include "layer/slide.h"
 
+#include "layer/cells.h"
+
 // A window is real if any cell under it is.
-static frl_value pool_mask(frl_site *site, const frl_window *window, frl_value mask) {
-    frl_graph *graph = site->graph;
-    ferrule_shape image = {window->axes + 2}, kernel = image;
-    for (int axis = 0; axis < window->axes; axis++) kernel.sizes[axis] = window->size[axis];
-    image.sizes[window->axes + 1] = kernel.sizes[window->axes] = kernel.sizes[window->axes + 1] = 1;
-    frl_value counts =
-        frl_convolution(graph, &(frl_convolution_attributes){*window, 1},
-                        frl_reshape(graph, mask, image), frl_constant(site, mask, kernel, 1));
-    return frl_apply(graph, &frl_op_differs, FRL_OPERANDS(counts),
-                     &(frl_differs_attributes){0, site->dtype});
+static frl_value pool_mask(frl_site *site, const void *user, frl_value cells) {
+    const frl_window *window = user;
+    return frl_convolution(site->graph, &(frl_convolution_attributes){*window, 1}, cells,
+                           frl_constant(site, cells, frl_kernel_shape(window, 1, 1), 1));
 }
 
 static bool keeps_length(const frl_window *window) {
@@ -66,11 +62,13 @@ frl_slide frl_slide_begin(frl_site *site, const frl_window_config *config, int a
     } else if (has_history && frl_is_in_pieces(site, x)) {
         mask = add_history(site, &slide, mask);
     }
+    site->has_own_steps |= config->masking == FRL_MASKING_POOLED;
+    site->gathers_steps |= !keeps_length(&window);
     if (mask_rank < 2) return slide;
     if (pools_mask) {
         slide.real = frl_mask_widen(site, mask, x, axes + 1);
-        slide.x = frl_select(graph, x, mask, 0);
-        slide.output_mask = pool_mask(site, &window, slide.real);
+        slide.x = frl_move_cells_mask(site, x, pool_mask, &window);
+        slide.output_mask = site->mask;
         return slide;
     }
     bring_together(site, &slide, mask);

@@ -37,10 +37,9 @@ static frl_value build_last(frl_site *site, const void *config, const frl_value 
     if (frl_mask_rank(site, mask) > 2)
         frl_refuse_stepping(site, inputs[0], "it keeps no mask of cells");
     frl_value last = take(site, inputs[0], (frl_steps_attributes){FRL_STEPS_LAST, 1});
-    site->mask = frl_mask_rank(site, site->mask) > 2
-                     ? frl_apply(site->graph, &frl_op_join_rows, FRL_OPERANDS(site->mask), NULL)
-                     : frl_example_mask(site, site->mask);
-    last = frl_apply(site->graph, &frl_op_join_rows, FRL_OPERANDS(last), NULL);
+    site->mask = frl_mask_rank(site, site->mask) > 2 ? frl_merge_axes(site->graph, site->mask, 0)
+                                                     : frl_example_mask(site, site->mask);
+    last = frl_merge_axes(site->graph, last, 0);
     bool steps = last && frl_is_in_pieces(site, inputs[0]) && site->carries->must_be_exact;
     return steps ? carry_last(site, last, mask) : last;
 }
@@ -77,6 +76,7 @@ static frl_value build_duplicate(frl_site *site, const void *config, const frl_v
     frl_value steps = frl_mask_narrow(site, site->sources[1].mask, 2);
     site->mask = frl_mask_both(site, site->mask, steps, inputs[1]);
     site->has_own_steps = site->sources[1].has_own_steps;
+    site->gathers_steps = site->sources[1].gathers_steps;
     return repeat(site, inputs[0], inputs[1], 0);
 }
 

@@ -16,7 +16,7 @@ static frl_value split(frl_graph *graph, frl_value rows, frl_value like) {
 }
 
 static frl_value join(frl_graph *graph, frl_value x) {
-    return x ? frl_apply(graph, &frl_op_join_rows, FRL_OPERANDS(x), NULL) : FRL_NONE;
+    return x ? frl_merge_axes(graph, x, 0) : FRL_NONE;
 }
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
@@ -34,6 +34,7 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
     frl_site each = *site;
     each.sources = &steps;
     each.mask = steps.mask;
+    each.variant = type->variant;
     each.carries = NULL; // The steps are examples now, and any time within them is whole.
     frl_value y = type->build(&each, frl_wrapped_config(config, sizeof *distributed), &steps.value);
     if (each.mask != steps.mask)

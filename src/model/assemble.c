@@ -96,8 +96,11 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     for (int i = 0; i < entry->input_count; i++) {
         sources[i] = network->results[entry->inputs[i]];
         inputs[i] = sources[i].value;
+        site.gathers_steps |= sources[i].gathers_steps;
     }
     site.name = entry->name;
+    site.owner = network->description->entries[entry->owner].name;
+    site.variant = entry->type->variant;
     site.sources = sources;
     site.input_count = entry->input_count;
     site.mask = sources[0].mask;
@@ -113,6 +116,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     if (!network->graph.status) result->value = entry->type->build(&site, entry->config, inputs);
     result->mask = site.mask;
     result->has_own_steps = site.has_own_steps;
+    result->gathers_steps = site.gathers_steps;
     memcpy(result->states, site.states, sizeof site.states);
     frl_trace_pieces(&site, result);
     note_reading(network, entry->inputs[0], &site.reading);

@@ -164,11 +164,33 @@ static ferrule_status check_inputs(const frl_description *description, const frl
     return FERRULE_OK;
 }
 
+// The options that every layer has.
+typedef struct {
+    char name[FRL_NAME_SIZE], weights_of[FRL_NAME_SIZE];
+} common_options;
+
+static const frl_field common_fields[] = {
+    {FRL_FIELD(common_options, name), FRL_TEXT, "", "Its name."},
+    {FRL_FIELD(common_options, weights_of), FRL_TEXT, "",
+     "An earlier layer whose tensors it uses."},
+    {0},
+};
+
+static ferrule_status find_owner(frl_entry *entry, const frl_description *description,
+                                 const char *name) {
+    entry->owner = (int32_t)description->count;
+    if (!*name) return FERRULE_OK;
+    int32_t other = frl_description_find(description, name);
+    if (other < 0 || !description->entries[other].type)
+        return frl_fail(FERRULE_E_OPTION, "'weights_of' is '%s', but must name an earlier layer",
+                        name);
+    entry->owner = description->entries[other].owner;
+    return FERRULE_OK;
+}
+
 // A wrapper's options are its own and those of the type that its first one names.
-static ferrule_status read_config(frl_entry *entry, const ferrule_context *context,
+static ferrule_status read_config(frl_entry *entry, const frl_description *description,
                                   const char *options) {
-    static const frl_field name_field[] = {{FRL_FIELD(frl_entry, name), FRL_TEXT, "", "Its name."},
-                                           {0}};
     const frl_layer_type *type = entry->type, *inner = NULL;
     frl_option given = {0};
     ferrule_status status =
@@ -178,14 +200,16 @@ static ferrule_status read_config(frl_entry *entry, const ferrule_context *conte
     if (type->wraps && (!inner || inner->wraps))
         return frl_fail(FERRULE_E_OPTION, "'%s' must name a layer type that wraps no other",
                         type->fields->name);
-    entry->config = frl_allocate(context, 1, type->config_size + (inner ? inner->config_size : 0));
+    entry->config =
+        frl_allocate(description->context, 1, type->config_size + (inner ? inner->config_size : 0));
     if (!entry->config) return FERRULE_E_MEMORY;
-    frl_entry named;
+    common_options common;
     frl_settings settings[] = {
         {type->fields, entry->config},
-        {name_field, &named},
+        {common_fields, &common},
         {inner ? inner->fields : NULL, frl_wrapped_config(entry->config, type->config_size)}};
-    return frl_settings_read(settings, inner ? 3 : 2, options);
+    status = frl_settings_read(settings, inner ? 3 : 2, options);
+    return status ? status : find_owner(entry, description, common.weights_of);
 }
 
 ferrule_status frl_description_add_layer(frl_description *description, const char *type,
@@ -195,7 +219,7 @@ ferrule_status frl_description_add_layer(frl_description *description, const cha
     ferrule_status status = frl_layer_type_find(&entry.type, type);
     if (!status) status = name_layer(&entry, description, options);
     if (status) return status;
-    status = read_config(&entry, description->context, options);
+    status = read_config(&entry, description, options);
     if (!status) status = check_inputs(description, entry.type, inputs, count);
     status = status ? frl_fail_in_entry(status, &entry) : append(description, &entry);
     frl_release(description->context, entry.config);

@@ -15,6 +15,8 @@ typedef struct {
     void *config;
     int32_t *inputs; // Earlier entries.
     int input_count;
+    int32_t
+        owner; // The entry whose tensors a layer uses: itself, unless `weights_of` names another.
     bool is_read; // By a later layer.
 } frl_entry;
 

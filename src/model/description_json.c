@@ -200,6 +200,8 @@ static json_t *layer_to_json(const frl_description *description, const frl_entry
         frl_json_append(&inputs, json_string(description->entries[entry->inputs[i]].name));
     json_t *layer =
         json_pack("{ss ss so}", "type", entry->type->name, "name", entry->name, "inputs", inputs);
+    const frl_entry *owner = &description->entries[entry->owner];
+    if (owner != entry) frl_json_set(&layer, "weights_of", json_string(owner->name));
     frl_json_set_fields(&layer, entry->type->fields, entry->config);
     if (frl_entry_wrapped(entry))
         frl_json_set_fields(&layer, frl_entry_wrapped(entry)->fields,

@@ -42,6 +42,7 @@ static ferrule_status describe_ports(ferrule_model *model, const frl_network *ne
         port->kind = i < ports->input_count ? FRL_PORT_INPUT : port_kind(&terminal->objective);
         port->shape = frl_shape_example(&shape);
         port->has_own_steps = network->results[terminal->entry].has_own_steps;
+        port->gathers_steps = network->results[terminal->entry].gathers_steps;
         port->gives_logits = terminal->objective.gives_logits;
         port->is_provisional = terminal->objective.is_provisional;
         describe_reading(port, &model->description, terminal);

@@ -1,4 +1,4 @@
-#include "op/ops.h"
+#include "op/math.h"
 
 // Where the slope follows from the output, the input need not be kept, and its producer can fuse.
 static void derive(frl_graph *graph, frl_derivation *derivation) {
@@ -27,6 +27,7 @@ const frl_op frl_op_activate_gradient = {
 
 frl_value frl_activate(frl_graph *graph, frl_activation activation, frl_value x) {
     if (activation == FRL_IDENTITY) return x;
+    if (activation == FRL_LOG_SOFTMAX) return frl_log_softmax(graph, x);
     if (activation == FRL_SOFTMAX) return frl_apply(graph, &frl_op_softmax, FRL_OPERANDS(x), NULL);
     return frl_apply(graph, &frl_op_activate, FRL_OPERANDS(x), &activation);
 }

@@ -31,10 +31,21 @@ static frl_value partial_gradient(frl_graph *graph, const frl_node *node, frl_va
     case FRL_ADD: return dy;
     case FRL_SUBTRACT: return operand == 0 ? dy : frl_affine(graph, dy, -1, 0);
     case FRL_MULTIPLY: return frl_binary(graph, FRL_MULTIPLY, dy, operand == 0 ? b : a);
+    case FRL_LARGER:
+    case FRL_SMALLER: {
+        bool is_larger = binary->function == FRL_LARGER;
+        frl_value b_wins = frl_binary(graph, FRL_GREATER, is_larger ? b : a, is_larger ? a : b);
+        return frl_binary(graph, FRL_KEEP, dy,
+                          operand == 1 ? b_wins : frl_affine(graph, b_wins, -1, 1));
+    }
+    case FRL_GREATER: return frl_fill(graph, dy, 0);
+    case FRL_KEEP:
+        return operand == 0 ? frl_binary(graph, FRL_KEEP, dy, b) : frl_fill(graph, dy, 0);
+    case FRL_DIVIDE:
     case FRL_RATIO:
         if (operand == 1)
             dy = frl_binary(graph, FRL_MULTIPLY, frl_affine(graph, dy, -1, 0), node->outputs[0]);
-        return frl_binary(graph, FRL_RATIO, dy, b);
+        return frl_binary(graph, binary->function, dy, b);
     case FRL_SIGMOID_CROSS_ENTROPY: break;
     }
     frl_value slope = operand == 0
@@ -105,6 +116,14 @@ frl_value frl_binary(frl_graph *graph, frl_binary_function function, frl_value a
 
 frl_value frl_add(frl_graph *graph, frl_value a, frl_value b) {
     return frl_binary(graph, FRL_ADD, a, b);
+}
+
+frl_value frl_subtract(frl_graph *graph, frl_value a, frl_value b) {
+    return frl_binary(graph, FRL_SUBTRACT, a, b);
+}
+
+frl_value frl_multiply(frl_graph *graph, frl_value a, frl_value b) {
+    return frl_binary(graph, FRL_MULTIPLY, a, b);
 }
 
 frl_value frl_affine(frl_graph *graph, frl_value x, double factor, double shift) {

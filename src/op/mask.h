@@ -29,6 +29,7 @@ typedef enum {
     FRL_STEPS_RANKS,    // Real step number k takes step k, which undoes the bringing together.
     FRL_STEPS_REVERSED, // The real steps change places, first with last.
     FRL_STEPS_LAST,     // The last `count` real steps, ending at the end.
+    FRL_STEPS_EXTENDED, // Each real step in its place, and as many steps as a second operand has.
 } frl_steps_kind;
 
 typedef struct {
@@ -38,7 +39,7 @@ typedef struct {
 } frl_steps_attributes;
 
 // The map is int32 [batch, new time]: the step to take, or -1. No step is taken twice.
-extern const frl_op frl_op_step_map;   // (mask [batch, time]) -> the new mask, the map
+extern const frl_op frl_op_step_map;   // (mask [batch, time], <like>) -> the new mask, the map
 extern const frl_op frl_op_take_steps; // (x, map) -> zero where the map has -1
 extern const frl_op frl_op_put_steps;  // (<x>, map, dy)
 

@@ -1,4 +1,4 @@
-#include "op/ops.h"
+#include "op/math.h"
 
 static ferrule_status infer(frl_tensor *out, const frl_tensor *const *in, const void *attributes) {
     frl_product_form form = *(const frl_product_form *)attributes;
@@ -15,6 +15,24 @@ static ferrule_status infer(frl_tensor *out, const frl_tensor *const *in, const 
     if (fits) return FERRULE_OK;
     return frl_fail(FERRULE_E_SHAPE, "cannot multiply matrices of shapes %s and %s",
                     frl_shape_text(a).chars, frl_shape_text(b).chars);
+}
+
+static ferrule_status infer_batched(frl_tensor *out, const frl_tensor *const *in,
+                                    const void *attributes) {
+    frl_product_form form = *(const frl_product_form *)attributes;
+    const ferrule_shape *a = &in[0]->shape, *b = &in[1]->shape;
+    int first = a->rank - 2, a_shared = form != FRL_PRODUCT_TRANSPOSED_A,
+        b_shared = form == FRL_PRODUCT_TRANSPOSED_B;
+    bool fits = first >= 0 && a->rank == b->rank &&
+                frl_sizes_agree(a->sizes[first + a_shared], b->sizes[first + b_shared]);
+    for (int axis = 0; axis < first; axis++)
+        fits = fits && frl_sizes_agree(a->sizes[axis], b->sizes[axis]);
+    if (!fits)
+        return frl_fail(FERRULE_E_SHAPE, "cannot multiply batches of matrices of shapes %s and %s",
+                        frl_shape_text(a).chars, frl_shape_text(b).chars);
+    out->shape.sizes[first] = a->sizes[first + 1 - a_shared];
+    out->shape.sizes[first + 1] = b->sizes[first + 1 - b_shared];
+    return FERRULE_OK;
 }
 
 // The three forms are closed under differentiation. The input's gradient comes first, so that by
@@ -35,8 +53,9 @@ static void derive(frl_graph *graph, frl_derivation *derivation) {
     for (int i = 0; i < 2; i++)
         if (derivation->wanted[i])
             derivation->gradients[i] =
-                frl_matmul(graph, rules[*form][i].form, values[rules[*form][i].left],
-                           values[rules[*form][i].right]);
+                frl_apply(graph, node->op,
+                          FRL_OPERANDS(values[rules[*form][i].left], values[rules[*form][i].right]),
+                          &rules[*form][i].form);
 }
 
 const frl_op frl_op_matmul = {
@@ -46,6 +65,14 @@ const frl_op frl_op_matmul = {
     .infer = infer,
     .derive = derive,
     .takes_tail = true,
+};
+
+const frl_op frl_op_batched_matmul = {
+    .name = "batched_matmul",
+    .outputs = 1,
+    .attributes_size = sizeof(frl_product_form),
+    .infer = infer_batched,
+    .derive = derive,
 };
 
 frl_value frl_matmul(frl_graph *graph, frl_product_form form, frl_value a, frl_value b) {

@@ -12,6 +12,11 @@ typedef enum {
     FRL_ADD,
     FRL_SUBTRACT,
     FRL_MULTIPLY,
+    FRL_DIVIDE,
+    FRL_LARGER, // Of equal values, the first gets the gradient.
+    FRL_SMALLER,
+    FRL_GREATER,               // 1 where a > b, or 0.
+    FRL_KEEP,                  // a where b is not 0, or 0.
     FRL_RATIO,                 // a / b, or 0 where b is 0.
     FRL_SIGMOID_CROSS_ENTROPY, // Of logits a against probabilities b.
 } frl_binary_function;
@@ -38,6 +43,8 @@ extern const frl_op frl_op_fill;   // (<like>) -> one value everywhere
 
 frl_value frl_binary(frl_graph *graph, frl_binary_function function, frl_value a, frl_value b);
 frl_value frl_add(frl_graph *graph, frl_value a, frl_value b);
+frl_value frl_subtract(frl_graph *graph, frl_value a, frl_value b);
+frl_value frl_multiply(frl_graph *graph, frl_value a, frl_value b);
 frl_value frl_affine(frl_graph *graph, frl_value x, double factor, double shift);
 frl_value frl_fill(frl_graph *graph, frl_value like, double value);
 
@@ -48,14 +55,35 @@ typedef enum {
     FRL_ELU,
     FRL_SIGMOID,
     FRL_TANH,
-    FRL_HARD_SIGMOID, // x / 6 + 1 / 2, kept between 0 and 1.
+    FRL_HARD_SIGMOID,      // x / 6 + 1 / 2, kept between 0 and 1.
+    FRL_DL4J_HARD_SIGMOID, // The same with x / 5.
+    FRL_HARD_TANH,
+    FRL_RELU6,
+    FRL_THRESHOLDED_RELU, // x above 1, or 0.
+    FRL_SELU,
+    FRL_RECTIFIED_TANH,
+    FRL_SOFTSIGN,
     FRL_GELU, // From here on, the slope is worked out from the input rather than the output.
     FRL_SILU,
     FRL_SOFTPLUS,
-    FRL_SOFTMAX, // An op of its own, over the last axis.
+    FRL_GELU_SIGMOID,
+    FRL_GELU_TANH,
+    FRL_HARD_SWISH,
+    FRL_MISH,
+    FRL_CUBE,
+    FRL_RATIONAL_TANH,
+    FRL_SOFTMAX, // From here on they are over the last axis, and are other ops.
+    FRL_LOG_SOFTMAX,
 } frl_activation;
 
 #define FRL_LEAKY_SLOPE 0.2
+#define FRL_SELU_SCALE 1.0507009873554805
+#define FRL_SELU_ALPHA 1.6732632423543772
+#define FRL_GELU_SIGMOID_GAIN 1.702
+#define FRL_GELU_TANH_GAIN 0.7978845608028654 // The root of 2 / pi.
+#define FRL_GELU_TANH_CUBIC 0.044715
+#define FRL_RATIONAL_TANH_SCALE 1.7159
+#define FRL_RATIONAL_TANH_QUARTIC 1.41645
 
 extern const frl_op frl_op_activate;          // (x); the attribute is an frl_activation
 extern const frl_op frl_op_activate_gradient; // (dy, y or x)
@@ -98,6 +126,12 @@ extern const frl_op frl_op_convolution_weight_gradient; // (<weights>, x, dy)
 
 frl_value frl_convolution(frl_graph *graph, const frl_convolution_attributes *attributes,
                           frl_value x, frl_value weights);
+
+// The input gradient as a layer's forward pass. Its result has `extra` more cells along each axis
+// than the fewest for which the window would give the size of x.
+frl_value frl_transposed_convolution(frl_graph *graph, const frl_convolution_attributes *attributes,
+                                     const int64_t extra[FRL_MAX_AXES], frl_value x,
+                                     frl_value weights);
 
 // ---- Reductions. A maximum passes its gradient to the first of equal values, and NaN wins.
 
@@ -172,10 +206,12 @@ typedef struct {
 
 // The attribute is a shape, in which 0 copies that axis of x and FERRULE_FREE takes what is left.
 extern const frl_op frl_op_reshape;     // (x), or (x, <like>)
-extern const frl_op frl_op_join_rows;   // (x [batch, time, ...]) -> [batch * time, ...]
 extern const frl_op frl_op_split_rows;  // (x [batch * time, ...], <[batch, time, ...]>)
 extern const frl_op frl_op_concat;      // (parts...)
 extern const frl_op frl_op_concat_part; // (whole, <parts...>)
+
+// The derivative of any view.
+void frl_derive_view(frl_graph *graph, frl_derivation *derivation);
 
 frl_value frl_reshape(frl_graph *graph, frl_value x, ferrule_shape shape);
 frl_value frl_reshape_like(frl_graph *graph, frl_value x, frl_value like);

@@ -1,13 +1,25 @@
 #include "op/ops.h"
 
+// Padding no wider than the window still leaves a dilated one able to straddle a short input.
+static bool misses_input(const frl_window *window, int axis, int64_t size) {
+    if (frl_max(window->before[axis], window->after[axis]) >= frl_window_reach(window, axis))
+        return true;
+    int64_t dilation = window->dilation[axis];
+    if (size == FERRULE_FREE || size >= dilation) return false;
+    for (int64_t i = 0, start = -frl_window_before(window, axis, size);
+         i < frl_window_count(window, axis, size) && start < 0; i++, start += window->stride[axis])
+        if (start + frl_round_up(-start, dilation) >= size) return true;
+    return false;
+}
+
 static ferrule_status infer(frl_tensor *out, const frl_tensor *const *in, const void *attributes) {
     const frl_window *window = &((const frl_pool_attributes *)attributes)->window;
-    for (int axis = 0; axis < window->axes; axis++)
-        if (window->dilation[axis] != 1 ||
-            frl_max(window->before[axis], window->after[axis]) >= window->size[axis])
+    ferrule_status status = frl_window_output(&out->shape, window, &in[0]->shape);
+    for (int axis = 0; axis < window->axes && !status; axis++)
+        if (misses_input(window, axis, in[0]->shape.sizes[axis + 1]))
             return frl_fail(FERRULE_E_SHAPE, "a window would cover only padding; pad by less than "
                                              "the window's size");
-    return frl_window_output(&out->shape, window, &in[0]->shape);
+    return status;
 }
 
 static void derive(frl_graph *graph, frl_derivation *derivation) {

@@ -25,25 +25,20 @@ static ferrule_status infer(frl_tensor *out, const frl_tensor *const *in, const 
     return FERRULE_OK;
 }
 
-static ferrule_status infer_join(frl_tensor *out, const frl_tensor *const *in,
-                                 const void *attributes) {
-    (void)attributes;
-    out->shape = frl_shape_example(&in[0]->shape);
-    out->shape.sizes[0] = frl_shape_product(&in[0]->shape, 0, 2);
-    return FERRULE_OK;
-}
-
 static ferrule_status infer_split(frl_tensor *out, const frl_tensor *const *in,
                                   const void *attributes) {
     (void)attributes;
     if (out->shape.rank == FERRULE_MAX_RANK)
         return frl_fail(FERRULE_E_SHAPE, "its output would have over %d axes", FERRULE_MAX_RANK);
+    if (!frl_sizes_agree(out->shape.sizes[0], frl_shape_product(&in[1]->shape, 0, 2)))
+        return frl_fail(FERRULE_E_SHAPE,
+                        "the layer in it changes the number of rows; use that one alone");
     out->shape.sizes[0] = in[1]->shape.sizes[1];
     out->shape = frl_shape_batched(in[1]->shape.sizes[0], &out->shape);
     return FERRULE_OK;
 }
 
-static void derive(frl_graph *graph, frl_derivation *derivation) {
+void frl_derive_view(frl_graph *graph, frl_derivation *derivation) {
     derivation->gradients[0] =
         frl_reshape_like(graph, derivation->output_gradients[0], derivation->node.inputs[0]);
 }
@@ -53,16 +48,8 @@ const frl_op frl_op_reshape = {
     .outputs = 1,
     .attributes_size = sizeof(ferrule_shape),
     .infer = infer,
-    .derive = derive,
+    .derive = frl_derive_view,
     .shape_only = FRL_OPERAND(1),
-    .is_view = true,
-};
-
-const frl_op frl_op_join_rows = {
-    .name = "join_rows",
-    .outputs = 1,
-    .infer = infer_join,
-    .derive = derive,
     .is_view = true,
 };
 
@@ -70,7 +57,7 @@ const frl_op frl_op_split_rows = {
     .name = "split_rows",
     .outputs = 1,
     .infer = infer_split,
-    .derive = derive,
+    .derive = frl_derive_view,
     .shape_only = FRL_OPERAND(1),
     .is_view = true,
 };

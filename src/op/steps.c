@@ -7,6 +7,9 @@ static ferrule_status infer_map(frl_tensor *out, const frl_tensor *const *in,
     int64_t *length = &out->shape.sizes[1];
     if (steps->kind == FRL_STEPS_LAST) {
         *length = steps->count;
+    } else if (steps->kind == FRL_STEPS_EXTENDED && in[1] && *length != FERRULE_FREE) {
+        int64_t other = in[1]->shape.sizes[1];
+        *length = other == FERRULE_FREE ? other : frl_max(*length, other);
     } else if (steps->kind == FRL_STEPS_PADDED && *length != FERRULE_FREE) {
         *length +=
             window->same ? frl_window_reach(window, 0) - 1 : window->before[0] + window->after[0];
@@ -37,6 +40,7 @@ const frl_op frl_op_step_map = {
     .outputs = 2,
     .attributes_size = sizeof(frl_steps_attributes),
     .infer = infer_map,
+    .shape_only = FRL_OPERAND(1),
     .constant = FRL_OPERAND(0),
 };
 

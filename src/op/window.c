@@ -22,13 +22,17 @@ int64_t frl_window_before(const frl_window *window, int axis, int64_t input) {
     return frl_max(covered - input, 0) / 2;
 }
 
+ferrule_status frl_check_positions(const ferrule_shape *input, int axes) {
+    static const char *const layouts[] = {"length", "height, width", "depth, height, width"};
+    if (input->rank == axes + 2) return FERRULE_OK;
+    return frl_fail(FERRULE_E_SHAPE, "needs an input of shape [batch, %s, channels], but got %s",
+                    layouts[axes - 1], frl_shape_text(input).chars);
+}
+
 ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
                                  const ferrule_shape *input) {
-    static const char *const layouts[] = {"length", "height, width", "depth, height, width"};
-    if (input->rank != window->axes + 2)
-        return frl_fail(FERRULE_E_SHAPE,
-                        "needs an input of shape [batch, %s, channels], but got %s",
-                        layouts[window->axes - 1], frl_shape_text(input).chars);
+    ferrule_status status = frl_check_positions(input, window->axes);
+    if (status) return status;
     *out = *input;
     ferrule_shape span = {.rank = window->axes};
     bool fits = true;
@@ -36,6 +40,15 @@ ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
         span.sizes[axis] = frl_window_reach(window, axis);
         if (input->sizes[axis + 1] == FERRULE_FREE) continue;
         out->sizes[axis + 1] = frl_window_count(window, axis, input->sizes[axis + 1]);
+        int64_t spare =
+            input->sizes[axis + 1] + window->before[axis] + window->after[axis] - span.sizes[axis];
+        if (window->is_strict && !(axis == 0 && window->first_is_padded) && !window->same &&
+            spare > 0 && spare % window->stride[axis] != 0)
+            return frl_fail(FERRULE_E_SHAPE,
+                            "its windows leave the last %lld along axis %d of %s unused; change "
+                            "the stride or the padding, or set strict=false",
+                            (long long)(spare % window->stride[axis]), axis + 1,
+                            frl_shape_text(input).chars);
         fits &= out->sizes[axis + 1] >= 1;
     }
     if (!fits)

@@ -12,6 +12,7 @@ typedef struct {
     int64_t size[FRL_MAX_AXES], stride[FRL_MAX_AXES], dilation[FRL_MAX_AXES];
     int64_t before[FRL_MAX_AXES], after[FRL_MAX_AXES];
     bool first_is_padded; // The input brings the first axis's padding, so `same` leaves it out.
+    bool is_strict;       // The windows must end exactly at the end of the padded input.
 } frl_window;
 
 // The cells from a window's first to its last.
@@ -21,9 +22,14 @@ int64_t frl_window_reach(const frl_window *window, int axis);
 int64_t frl_window_count(const frl_window *window, int axis, int64_t input);
 int64_t frl_window_before(const frl_window *window, int axis, int64_t input);
 
+// Refuses a shape that is not [batch, `axes` of positions, channels].
+ferrule_status frl_check_positions(const ferrule_shape *input, int axes);
+
 // The shape of [batch, axes..., channels] after the window, with the channels unchanged.
 ferrule_status frl_window_output(ferrule_shape *out, const frl_window *window,
                                  const ferrule_shape *input);
+
+enum { FRL_DEPTH, FRL_HEIGHT, FRL_WIDTH };
 
 // A window over an input of known size. Leading axes of size 1 bring it to three, so that kernels
 // are written once.

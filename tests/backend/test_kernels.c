@@ -16,7 +16,6 @@ enum { SMALL_TRIALS = 30, MOST_THREADS = 3, GUARD_BYTES = 4 * FRL_ALIGNMENT };
 enum { SLOTS = FRL_MAX_INPUTS + FRL_MAX_OUTPUTS, SCRATCH = SLOTS };
 enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, TAILS = 16 };
 
-#define TOLERANCE 2e-5
 #define NAN_BYTE 0xFF // Memory full of it reads as NaN.
 
 static const char *const isas[] = {"baseline", "avx2", "avx512", "neon"};
@@ -198,13 +197,14 @@ static void run(attempt *at) {
 
 // Operands are compared too: exactly, unless the op may change them.
 static void compare(const attempt *at, const attempt *expected, bool same_bits, const char *whose) {
+    double tolerance = at->use->trial->rig.dtype == FERRULE_FLOAT64 ? 1e-12 : 2e-5;
     for (int i = 0; i < SLOTS; i++) {
         const frl_tensor *got = &at->tensors[i], *wanted = &expected->tensors[i];
         if (!got->data || saver(at, i)) continue;
         if (memcmp(got->data, wanted->data, (size_t)frl_tensor_bytes(got)) == 0) continue;
         bool is_result = i >= FRL_MAX_INPUTS || at->use->node->op->mutates & FRL_OPERAND(i);
         if (!is_result && got->data == at->tensors[FRL_MAX_INPUTS].data) continue;
-        int64_t index = find_difference(got, wanted, is_result && !same_bits ? TOLERANCE : 0);
+        int64_t index = find_difference(got, wanted, is_result && !same_bits ? tolerance : 0);
         if (index < 0) continue;
         reject(at, "element %lld of %s%d is %.9g, but %.9g %s", (long long)index,
                i < FRL_MAX_INPUTS ? "in" : "out", i % FRL_MAX_INPUTS, frl_get(got, index),
@@ -214,7 +214,11 @@ static void compare(const attempt *at, const attempt *expected, bool same_bits, 
 
 static void check_backend(const usage *use, const frl_backend *backend, const attempt *expected) {
     attempt alone, shared;
-    if (!choose(&alone, use, backend, 1)) reject(&alone, "it has no kernel");
+    bool is_wide = use->trial->rig.dtype == FERRULE_FLOAT64; // Only some ops have such kernels.
+    if (!choose(&alone, use, backend, 1)) {
+        if (is_wide) return;
+        reject(&alone, "it has no kernel");
+    }
     run(&alone);
     compare(&alone, expected, false, "by the reference");
     for (int threads = 2; threads <= MOST_THREADS && backend != &frl_reference_backend; threads++) {
@@ -273,16 +277,23 @@ static void check_scratch(op_trial *trial, const frl_node *node, const frl_backe
     }
 }
 
-static bool has_kernel(const frl_node *node) {
-    return is_under_trial(node) && !node->op->is_view;
+// The one op that has a shape and no data.
+static bool is_outline(const frl_node *node) {
+    return strcmp(node->op->name, "outline") == 0;
 }
 
-static void check_trial(const op_case *row, op_scale scale, int number) {
+static bool has_kernel(const frl_node *node) {
+    return is_under_trial(node) && !node->op->is_view && !is_outline(node);
+}
+
+static void check_trial(const op_case *row, ferrule_dtype dtype, op_scale scale, int number) {
     op_trial trial;
-    op_trial_build(&trial, row, contexts[1], FERRULE_FLOAT32, scale, number);
+    op_trial_build(&trial, row, contexts[1], dtype, scale, number);
     test_rig *rig = &trial.rig;
     const frl_node *nodes = rig->graph.nodes, *end = nodes + rig->graph.node_count;
-    for (frl_value value = 1; value < rig->graph.value_count; value++) frl_keep(&rig->graph, value);
+    for (frl_value value = 1; value < rig->graph.value_count; value++)
+        if (!frl_producer(&rig->graph, value) || !is_outline(frl_producer(&rig->graph, value)))
+            frl_keep(&rig->graph, value);
     rig->has_ties = number % 4 == 3;
     rig_plan(rig, false, FRL_NONE);
     rig_load(rig);
@@ -296,8 +307,17 @@ static void check_trial(const op_case *row, op_scale scale, int number) {
 }
 
 static void kernels_match_the_reference(void **state) {
-    for (int number = 0; number < SMALL_TRIALS; number++) check_trial(*state, SMALL, number);
-    for (int number = 0; number < LARGE_TRIALS; number++) check_trial(*state, LARGE, number);
+    const op_case *row = *state;
+    for (int number = 0; number < SMALL_TRIALS; number++)
+        check_trial(row, FERRULE_FLOAT32, SMALL, number);
+    for (int number = 0; number < LARGE_TRIALS; number++)
+        check_trial(row, FERRULE_FLOAT32, LARGE, number);
+    if (!strstr(row->name, "product") && !strstr(row->name, "convolution") &&
+        !strstr(row->name, "update"))
+        return;
+    for (int number = 0; number < SMALL_TRIALS; number += 3)
+        check_trial(row, FERRULE_FLOAT64, SMALL, number);
+    check_trial(row, FERRULE_FLOAT64, LARGE, 1);
 }
 
 int main(int argc, char **argv) {

@@ -169,10 +169,13 @@ TEST(what_the_cpu_back_end_declines_goes_to_the_reference) {
         test_rig rig;
         rig_init(&rig, NULL, (ferrule_dtype)dtype->value, 0);
         plan_small_network(&rig);
-        for (int64_t i = 0; i < rig.plan.step_count; i++)
-            assert_ptr_equal(rig.plan.steps[i].backend, rig.dtype == FERRULE_FLOAT32
-                                                            ? rig.plan.preferred
-                                                            : &frl_reference_backend);
+        int64_t declined = 0;
+        for (int64_t i = 0; i < rig.plan.step_count; i++) {
+            declined += rig.plan.steps[i].backend == &frl_reference_backend;
+            if (rig.plan.steps[i].node->op == &frl_op_matmul)
+                assert_ptr_equal(rig.plan.steps[i].backend, rig.plan.preferred);
+        }
+        assert_int_equal(declined > 0, rig.dtype == FERRULE_FLOAT64);
         rig_free(&rig);
     }
 }

@@ -1,10 +1,13 @@
 #include "support/op_cases.h"
 
 #include "support/sequence_cases.h"
+#include "support/shape_cases.h"
 
 #include "backend/reference/reference.h"
 #include "base/number.h"
+#include "op/arrange.h"
 #include "op/mask.h"
+#include "op/math.h"
 #include "op/recurrent.h"
 
 #include <string.h>
@@ -135,11 +138,12 @@ static frl_window draw_window(op_trial *trial, ferrule_shape *x, int axes, bool 
     for (int axis = 0; axis < axes; axis++) {
         int64_t size = window.size[axis] = large ? large->size : roll(dice, 1, 6 - axes);
         window.stride[axis] = large ? large->stride : strides ? roll(dice, 1, 3) : 1;
-        window.dilation[axis] = !pools && !large && one_in(dice, 4) ? roll(dice, 2, 3) : 1;
+        window.dilation[axis] = !large && one_in(dice, 4) ? roll(dice, 2, 3) : 1;
         window.before[axis] = pads ? roll(dice, 0, size - pools) : 0;
         window.after[axis] = pads ? roll(dice, 0, size - pools) : 0;
         int64_t reach = (size - 1) * window.dilation[axis] + 1;
         int64_t least = window.same ? 1 : reach - window.before[axis] - window.after[axis];
+        if (pools) least = frl_max(least, window.dilation[axis]); // Or a window may miss it.
         int64_t spare = draw_size(trial, axes == 1 ? 35 : axes == 2 ? 9 : 3) - 1;
         x->sizes[axis + 1] = !large      ? frl_max(least, 1) + spare
                              : axes == 1 ? large->side[0] * large->side[1]
@@ -153,10 +157,19 @@ static frl_window draw_window(op_trial *trial, ferrule_shape *x, int axes, bool 
     return window;
 }
 
+static frl_value window_weights(op_trial *trial, const frl_window *window, int64_t inputs,
+                                int64_t outputs) {
+    ferrule_shape shape = {.rank = window->axes + 2};
+    memcpy(shape.sizes, window->size, sizeof window->size);
+    shape.sizes[window->axes] = inputs;
+    shape.sizes[window->axes + 1] = outputs;
+    return rig_weights(&trial->rig, shape);
+}
+
 static frl_value convolution(op_trial *trial) {
     test_rig *rig = &trial->rig;
     int axes = trial->variant;
-    ferrule_shape x, weights = {.rank = axes + 2};
+    ferrule_shape x;
     frl_convolution_attributes attributes = {draw_window(trial, &x, axes, false)};
     int64_t groups = one_in(&rig->dice, 3) ? draw_size(trial, 9) : 1;
     int64_t inputs = draw_size(trial, 33 / groups), outputs = draw_size(trial, 49 / groups);
@@ -166,17 +179,51 @@ static frl_value convolution(op_trial *trial) {
     }
     note(trial, "; %lld groups", (long long)groups);
     attributes.groups = groups;
-    memcpy(weights.sizes, attributes.window.size, sizeof attributes.window.size);
-    weights.sizes[axes] = inputs;
-    weights.sizes[axes + 1] = outputs * groups;
     x.sizes[axes + 1] = inputs * groups;
     frl_value input = rig_input(rig, x);
-    return frl_convolution(&rig->graph, &attributes, input, rig_weights(rig, weights));
+    return frl_convolution(&rig->graph, &attributes, input,
+                           window_weights(trial, &attributes.window, inputs, outputs * groups));
+}
+
+static int draw_axes(op_trial *trial) {
+    return trial->scale == LARGE ? 2 : 1 + trial->number % 3;
+}
+
+static frl_value depthwise_convolution(op_trial *trial) {
+    ferrule_shape x;
+    frl_convolution_attributes attributes = {draw_window(trial, &x, draw_axes(trial), false)};
+    attributes.groups = x.sizes[x.rank - 1] = 1 + draw_size(trial, 50);
+    frl_value input = rig_input(&trial->rig, x);
+    return frl_convolution(&trial->rig.graph, &attributes, input,
+                           window_weights(trial, &attributes.window, 1, attributes.groups));
+}
+
+static frl_value transposed_convolution(op_trial *trial) {
+    ferrule_shape whole, x;
+    frl_convolution_attributes attributes = {draw_window(trial, &whole, draw_axes(trial), false),
+                                             draw_size(trial, 2)};
+    const frl_window *window = &attributes.window;
+    whole.sizes[whole.rank - 1] = attributes.groups * draw_size(trial, 9);
+    EXPECT_OK(frl_window_output(&x, window, &whole));
+    int64_t extra[FRL_MAX_AXES] = {0};
+    for (int axis = 0; axis < window->axes; axis++) extra[axis] = window->stride[axis] - 1;
+    frl_value input = rig_input(&trial->rig, x);
+    return frl_transposed_convolution(
+        &trial->rig.graph, &attributes, extra, input,
+        window_weights(trial, window, draw_size(trial, 17), frl_shape_channels(&x)));
+}
+
+static frl_value patches(op_trial *trial) {
+    ferrule_shape x;
+    frl_window window = draw_window(trial, &x, draw_axes(trial), false);
+    x.sizes[x.rank - 1] = draw_size(trial, 9);
+    return frl_apply(&trial->rig.graph, &frl_op_patches, FRL_OPERANDS(rig_input(&trial->rig, x)),
+                     &window);
 }
 
 static frl_value pool(op_trial *trial) {
     test_rig *rig = &trial->rig;
-    int axes = trial->scale == LARGE ? 2 : 1 + trial->number % 3;
+    int axes = draw_axes(trial);
     ferrule_shape x;
     frl_pool_attributes attributes = {draw_window(trial, &x, axes, true), trial->variant};
     attributes.counts_padding = one_in(&rig->dice, 2);
@@ -274,6 +321,8 @@ const op_case op_cases[] = {
     {"subtract", binary, FRL_SUBTRACT},
     {"multiply", binary, FRL_MULTIPLY},
     {"sigmoid_cross_entropy", binary, FRL_SIGMOID_CROSS_ENTROPY},
+    {"larger", binary, FRL_LARGER},
+    {"smaller", binary, FRL_SMALLER},
     {"affine", affine},
     {"fill", fill},
     {"relu", activate, FRL_RELU},
@@ -285,6 +334,20 @@ const op_case op_cases[] = {
     {"gelu", activate, FRL_GELU},
     {"silu", activate, FRL_SILU},
     {"softplus", activate, FRL_SOFTPLUS},
+    {"dl4j_hard_sigmoid", activate, FRL_DL4J_HARD_SIGMOID},
+    {"hard_tanh", activate, FRL_HARD_TANH},
+    {"hard_swish", activate, FRL_HARD_SWISH},
+    {"relu6", activate, FRL_RELU6},
+    {"thresholded_relu", activate, FRL_THRESHOLDED_RELU},
+    {"selu", activate, FRL_SELU},
+    {"gelu_tanh", activate, FRL_GELU_TANH},
+    {"gelu_sigmoid", activate, FRL_GELU_SIGMOID},
+    {"mish", activate, FRL_MISH},
+    {"softsign", activate, FRL_SOFTSIGN},
+    {"rectified_tanh", activate, FRL_RECTIFIED_TANH},
+    {"rational_tanh", activate, FRL_RATIONAL_TANH},
+    {"cube", activate, FRL_CUBE},
+    {"log_softmax", activate, FRL_LOG_SOFTMAX},
     {"softmax", activate, FRL_SOFTMAX},
     {"cross_entropy_of_classes", cross_entropy, FERRULE_INT32},
     {"cross_entropy_of_distributions", cross_entropy},
@@ -306,6 +369,25 @@ const op_case op_cases[] = {
     {"reshape", reshape},
     {"concat", concat},
     {"dropout", dropout},
+    {"depthwise_convolution", depthwise_convolution},
+    {"transposed_convolution", transposed_convolution},
+    {"patches", patches},
+    {"transpose", transpose_case},
+    {"pad", pad_case},
+    {"upsample_nearest", upsample_case, false},
+    {"upsample_linear", upsample_case, true},
+    {"exp", unary_case, FRL_EXP},
+    {"log", unary_case, FRL_LOG},
+    {"absolute", unary_case, FRL_ABSOLUTE},
+    {"sign", unary_case, FRL_SIGN},
+    {"power", unary_case, FRL_POWER},
+    {"clip", unary_case, FRL_CLIP},
+    {"where", where_case},
+    {"log_sum_exp", log_sum_exp_case},
+    {"generated", generated_case},
+    {"batched_product", batched_case, FRL_PRODUCT},
+    {"batched_transposed_b", batched_case, FRL_PRODUCT_TRANSPOSED_B},
+    {"batched_transposed_a", batched_case, FRL_PRODUCT_TRANSPOSED_A},
     {"select", select_case},
     {"ratio", ratio_case},
     {"padded_steps", steps_case, FRL_STEPS_PADDED},

@@ -1,5 +1,6 @@
 #include "support/sequence_cases.h"
 
+#include "op/arrange.h"
 #include "op/attention.h"
 #include "op/lookup.h"
 #include "op/mask.h"
@@ -86,8 +87,7 @@ frl_value standardize_case(op_trial *trial) {
 frl_value rows_case(op_trial *trial) {
     frl_graph *graph = &trial->rig.graph;
     frl_value x = rig_input(&trial->rig, draw_shape(trial, 3));
-    frl_value rows =
-        frl_affine(graph, frl_apply(graph, &frl_op_join_rows, FRL_OPERANDS(x), NULL), 2, 1);
+    frl_value rows = frl_affine(graph, frl_merge_axes(graph, x, 0), 2, 1);
     return frl_apply(graph, &frl_op_split_rows, FRL_OPERANDS(rows, x), NULL);
 }
 

@@ -17,8 +17,7 @@ const test_stack stacks[] = {
      .trains_on_batch = true},
     {"batch_norm of frames", DENSE("first") IT("batch_norm", ""), .input = OF_FRAMES,
      .trains_on_batch = true},
-    {"dropout", DENSE("first") IT("dropout", ", 'rate': 0.3"), .trains_on_batch = true,
-     .draws_by_step = true},
+    {"dropout", DENSE("first") IT("dropout", ", 'rate': 0.3"), .trains_on_batch = true},
     {"mask", DENSE("first") IT("mask", "") THEN_GRU},
     {"mask_value", IT("mask_value", "") THEN_GRU, .pads_with_zeros = true},
     {"time_distributed dense",
@@ -87,6 +86,48 @@ const test_stack stacks[] = {
     {"concat", DENSE("first") IT("concat", ", 'inputs': ['first', 'x']") THEN_GRU},
     {"concat in time", DENSE("first") DENSE("second")
      IT("concat", ", 'inputs': ['first', 'second'], 'axis': 1") THEN_GRU, "it"},
+
+    {"separable", IT("separable_conv2d", ", 'filters': 3, 'kernel': 2, 'padding': 'same'") ","
+     "{'type': 'depthwise_conv2d', 'kernel': [2, 1], 'multiplier': 2, 'padding': 'causal'}", "it", OF_FRAMES},
+    {"conv_transpose1d", DENSE("first") IT("conv_transpose1d", ", 'filters': 2, 'kernel': 3") THEN_GRU, "it"},
+    {"conv_transpose1d, strided", "{'name': 'down', 'type': 'max_pool1d', 'size': 3, 'padding': 'same'},"
+     IT("conv_transpose1d", ", 'filters': 2, 'kernel': 4, 'stride': 2, 'padding': 'same'") THEN_GRU, "down"},
+    {"conv_transpose2d", DENSE("first") IT("conv_transpose2d", ", 'filters': 2, 'kernel': 3, 'padding': 1"), "it", OF_FRAMES},
+    {"other pools", DENSE("first") IT("sum_pool1d", ", 'padding': 'same'") ", {'type': 'pnorm_pool1d', 'p': 3, 'padding': 'same'}", "it"},
+    {"other pools of frames", DENSE("first") IT("sum_pool2d", ", 'padding': 'same'") ", {'type': 'pnorm_pool2d', 'padding': 'same'}", "it", OF_FRAMES},
+    {"volumes", "{'type': 'reshape', 'shape': [0, 2, 2, 3]}," IT("conv3d", ", 'filters': 2, 'kernel': 2, 'padding': 'same'") ","
+     "{'type': 'pad3d'}, {'type': 'conv_transpose3d', 'filters': 2, 'kernel': 2}, {'type': 'crop3d', 'cropping': 1},"
+     "{'type': 'max_pool3d', 'padding': 'same'}, {'type': 'upsample3d'}, {'type': 'avg_pool3d', 'padding': 'same'},"
+     "{'type': 'sum_pool3d', 'padding': 'same'}, {'type': 'pnorm_pool3d', 'padding': 'same'}", "it", OF_FRAMES},
+    {"global_pool, of frames' cells", DENSE("first") IT("global_pool", ", 'mode': 'pnorm', 'axes': [2]") THEN_GRU, .input = OF_FRAMES},
+    {"global_pool, of time alone", DENSE("first") IT("global_pool", ", 'axes': [1]") ", {'type': 'flatten'}", "it", OF_FRAMES},
+    {"group_norm", DENSE("first") IT("group_norm", ", 'groups': 2"), "it", OF_FRAMES},
+    {"l2_normalize", DENSE("first") IT("l2_normalize", ""), "it"},
+    {"each step alone", DENSE("first") "{'type': 'lrn', 'alpha': 0.5}, {'type': 'prelu'}, {'type': 'scale_features'},"
+     "{'type': 'scale', 'factor': 2}, {'type': 'shift', 'amount': 1}, {'type': 'slope_intercept', 'slope': 0.5},"
+     "{'type': 'l2_normalize', 'axes': [-1]}," IT("subset", ", 'from': 1, 'to': 4") THEN_GRU},
+    {"rrelu", DENSE("first") IT("rrelu", ""), .trains_on_batch = true},
+    {"within frames", DENSE("first") "{'type': 'space_to_depth', 'size': [1, 2]}, {'type': 'permute', 'axes': [1, 3, 2]},"
+     "{'type': 'depth_to_space', 'size': [1, 2]}," IT("reshape", ", 'shape': [0, -1]") THEN_GRU, .input = OF_FRAMES},
+    {"pad and crop", DENSE("first") IT("pad1d", ", 'padding': [2, 1]") THEN_GRU ", {'type': 'crop1d', 'cropping': [1, 2]}" THEN_GRU, "it"},
+    {"pad and crop frames", DENSE("first") IT("pad2d", "") ", {'type': 'crop2d', 'cropping': [[0, 2], [1, 2]]}", "it", OF_FRAMES},
+    {"upsample1d", "{'name': 'down', 'type': 'avg_pool1d', 'size': 3, 'padding': 'same'}," DENSE("first")
+     IT("upsample1d", ", 'interpolation': 'linear'") THEN_GRU, "down"},
+    {"upsample2d", "{'name': 'down', 'type': 'avg_pool2d', 'size': 3, 'padding': 'same'}," DENSE("first") IT("upsample2d", ""), "down", OF_FRAMES},
+    {"merges", DENSE("first") "{'name': 'second', 'type': 'gru', 'units': 6" EACH_STEP "},"
+     "{'name': 'a', 'type': 'subtract', 'inputs': ['first', 'second']}, {'name': 'b', 'type': 'multiply', 'inputs': ['a', 'first']},"
+     "{'name': 'c', 'type': 'maximum', 'inputs': ['b', 'second']}, {'name': 'd', 'type': 'minimum', 'inputs': ['c', 'a']},"
+     "{'name': 'e', 'type': 'average', 'inputs': ['d', 'first']}," IT("dot", ", 'inputs': ['e', 'second']")},
+    {"l2_distance", DENSE("first") DENSE("second") IT("l2_distance", ", 'inputs': ['first', 'second']"), "it"},
+    {"stack and unstack", DENSE("first") "{'name': 'short', 'type': 'avg_pool1d', 'padding': 'same'},"
+     IT("stack", ", 'inputs': ['first', 'short']") ", {'type': 'gru', 'units': 5}, {'type': 'unstack', 'part': 1}", "short"},
+    {"shared weights", DENSE("first") DENSE("second") IT("dense", ", 'units': 6, 'weights_of': 'second'")},
+    {"capsules at each step", "{'type': 'reshape', 'shape': [0, 2, 2, 3]},"
+     "{'type': 'time_distributed', 'layer': 'locally_connected2d', 'filters': 2, 'kernel': 1},"
+     "{'type': 'time_distributed', 'layer': 'primary_capsules', 'dimensions': 2, 'channels': 1, 'kernel': 1, 'stride': 1},"
+     "{'type': 'time_distributed', 'layer': 'locally_connected1d', 'filters': 2, 'kernel': 2},"
+     "{'type': 'time_distributed', 'layer': 'capsule', 'capsules': 3, 'dimensions': 2},"
+     "{'type': 'time_distributed', 'layer': 'capsule_strength'}" THEN_GRU, .input = OF_FRAMES},
 
     {"embedding", EMBEDDING("") IT("lstm", ", 'units': 5" EACH_STEP), .input = OF_INDICES},
     {"embedding, with zero for padding", EMBEDDING(", 'mask_zero': true")

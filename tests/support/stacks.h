@@ -13,7 +13,6 @@ typedef struct {
     enum { OF_VALUES, OF_INDICES, OF_FRAMES } input;
     bool pads_with_zeros; // It finds its padding by that value, with no mask.
     bool trains_on_batch; // In training, an example depends on the others or on its place.
-    bool draws_by_step;   // In training, it also depends on where its steps are.
     bool minds_padding;   // By design, any padding but that at the end changes the answer.
 } test_stack;
 

@@ -52,7 +52,7 @@ static double update_by_examples(test_trial *trial) {
 
 static void padded_equals_alone(test_trial *trial) {
     double loss = update_by_examples(trial);
-    bool only_at_end = trial->stack->minds_padding || trial->stack->draws_by_step;
+    bool only_at_end = trial->stack->minds_padding;
     for (test_padding padding = 0; padding < (only_at_end ? 1 : PADDINGS); padding++) {
         pad_trial(&batch, trial, padding, TRIAL_STEPS - padding);
         add_targets(&batch, trial, 0);

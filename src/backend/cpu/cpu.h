@@ -1,4 +1,5 @@
-// The CPU back end: float32 kernels, compiled once for each instruction set and chosen at run time.
+// The CPU back end: kernels for float32, and for products in float64, compiled once for each
+// instruction set and chosen at run time.
 #ifndef FRL_BACKEND_CPU_CPU_H
 #define FRL_BACKEND_CPU_CPU_H
 

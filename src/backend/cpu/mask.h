@@ -1,14 +1,12 @@
-// Reading masks, and the kernels that only move steps, which every instruction set shares.
+// Reading masks.
 #ifndef FRL_BACKEND_CPU_MASK_H
 #define FRL_BACKEND_CPU_MASK_H
 
 #include "backend/cpu/work.h"
 
-extern const frl_kernel frl_step_kernels[];
-
 // A mask over some number of rows, of which each flag covers `span`. With no flags, all are real.
 typedef struct {
-    const float *flags;
+    const real *flags;
     int64_t span;
 } frl_row_mask;
 

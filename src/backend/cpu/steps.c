@@ -1,5 +1,6 @@
 // Ranges are over examples, but for `differs`, where they are over rows.
 #include "backend/cpu/mask.h"
+#include "backend/cpu/shared.h"
 #include "op/mask.h"
 
 #include <string.h>
@@ -20,6 +21,8 @@ static void map_example(int32_t *map, int64_t new_time, const frl_steps_attribut
         if (mask[t] == 0) continue;
         if (steps->kind == FRL_STEPS_RANKS) {
             map[t] = (int32_t)rank;
+        } else if (steps->kind == FRL_STEPS_EXTENDED) {
+            map[t] = (int32_t)t;
         } else if (steps->kind == FRL_STEPS_REVERSED) {
             do opposite--;
             while (mask[opposite] == 0);

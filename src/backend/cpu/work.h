@@ -3,11 +3,12 @@
 #define FRL_BACKEND_CPU_WORK_H
 
 #include "backend/backend.h"
+#include "backend/cpu/real.h"
 
 // The elements of a simple pass that are worth handing to another thread.
 enum { FRL_GRAIN = 8192 };
 
-enum { FRL_LINE_FLOATS = FRL_ALIGNMENT / sizeof(float) };
+enum { FRL_LINE_REALS = FRL_ALIGNMENT / sizeof(real) };
 
 typedef void frl_range_function(const frl_call *call, int64_t first, int64_t end);
 
@@ -19,15 +20,16 @@ static inline int64_t frl_part_start(int64_t count, int64_t parts, int64_t index
     return count / parts * index + frl_min(index, count % parts);
 }
 
-// Hands out scratch memory. With a NULL `base` it only measures, so that one function can both
-// lay a kernel's scratch out and say how much there is.
+// Hands out scratch memory, or only measures, so that one function can both lay a kernel's scratch
+// out and say how much there is.
 typedef struct {
     char *base;
     int64_t used_bytes;
+    bool only_measures;
 } frl_scratch;
 
 static inline void *frl_scratch_take(frl_scratch *scratch, int64_t count, size_t element_size) {
-    void *block = scratch->base ? scratch->base + scratch->used_bytes : NULL;
+    void *block = scratch->only_measures ? NULL : scratch->base + scratch->used_bytes;
     scratch->used_bytes += frl_round_up(count * (int64_t)element_size, FRL_ALIGNMENT);
     return block;
 }
@@ -38,11 +40,11 @@ static inline frl_scratch frl_scratch_of(void *base, int64_t bytes_each, int wor
 }
 
 // NULL for an absent operand.
-static inline float *frl_input(const frl_call *call, int index) {
+static inline real *frl_input(const frl_call *call, int index) {
     return call->inputs[index] ? call->inputs[index]->data : NULL;
 }
 
-static inline float *frl_output(const frl_call *call, int index) {
+static inline real *frl_output(const frl_call *call, int index) {
     return call->outputs[index]->data;
 }
 

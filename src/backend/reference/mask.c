@@ -42,6 +42,7 @@ static int64_t source_of(const frl_steps_attributes *steps, const double *mask, 
     case FRL_STEPS_RANKS: return mask[t] != 0 ? count_real(mask, t) : -1;
     case FRL_STEPS_REVERSED:
         return mask[t] != 0 ? find_real(mask, time, length - 1 - count_real(mask, t)) : -1;
+    case FRL_STEPS_EXTENDED: return t < time && mask[t] != 0 ? t : -1;
     case FRL_STEPS_LAST: return find_real(mask, time, length - steps->count + t);
     }
     return -1;

@@ -1,13 +1,9 @@
 #include "backend/reference/reference.h"
 
-void frl_reference_matmul(const frl_operands *operands) {
-    frl_product_form form = *(const frl_product_form *)operands->call->attributes;
-    const double *a = operands->in[0], *b = operands->in[1];
-    int64_t rows = frl_shape_rows(frl_output_shape(operands));
-    int64_t columns = frl_shape_channels(frl_output_shape(operands));
-    int64_t depth = frl_shape_count(frl_input_shape(operands, 0)) / rows;
+static void multiply(frl_product_form form, double *c, const double *a, const double *b,
+                     int64_t rows, int64_t columns, int64_t depth) {
     for (int64_t row = 0; row < rows; row++) {
-        double *y = operands->out[0] + row * columns;
+        double *y = c + row * columns;
         for (int64_t k = 0; k < depth; k++) {
             double left = form == FRL_PRODUCT_TRANSPOSED_A ? a[k * rows + row] : a[row * depth + k];
             for (int64_t column = 0; column < columns; column++)
@@ -15,6 +11,25 @@ void frl_reference_matmul(const frl_operands *operands) {
                                                                       : b[k * columns + column]);
         }
     }
+}
+
+static void multiply_each(const frl_operands *operands, int64_t count) {
+    int64_t rows = frl_shape_rows(frl_output_shape(operands)) / count;
+    int64_t columns = frl_shape_channels(frl_output_shape(operands));
+    int64_t depth = frl_shape_count(frl_input_shape(operands, 0)) / count / rows;
+    for (int64_t i = 0; i < count; i++)
+        multiply(*(const frl_product_form *)operands->call->attributes,
+                 operands->out[0] + i * rows * columns, operands->in[0] + i * rows * depth,
+                 operands->in[1] + i * depth * columns, rows, columns, depth);
+}
+
+void frl_reference_matmul(const frl_operands *operands) {
+    multiply_each(operands, 1);
+}
+
+void frl_reference_batched_matmul(const frl_operands *operands) {
+    const ferrule_shape *y = frl_output_shape(operands);
+    multiply_each(operands, frl_shape_product(y, 0, y->rank - 2));
 }
 
 // One input channel of one cell meets a group's `count` outputs through `count` weights.

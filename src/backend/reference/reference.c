@@ -1,8 +1,10 @@
 #include "backend/reference/reference.h"
 
+#include "op/arrange.h"
 #include "op/attention.h"
 #include "op/lookup.h"
 #include "op/mask.h"
+#include "op/math.h"
 #include "op/recurrent.h"
 
 #include <string.h>
@@ -97,6 +99,9 @@ static const entry entries[] = {
     WORKING(attention, attention), WORKING(attention_gradient, attention),
     WORKING(attending, attention), WORKING(attending_gradient, attention),
     ENTRY(gather), ENTRY(scatter_add), WORKING(rows_update, rows_update),
+    ENTRY(transpose), ENTRY(pad), ENTRY(upsample), ENTRY(upsample_gradient),
+    ENTRY(patches), ENTRY(patches_gradient),
+    ENTRY(unary), ENTRY(constant), ENTRY(random), ENTRY(batched_matmul),
     ENTRY(update), ENTRY(product_update), ENTRY(track),
 };
 // clang-format on

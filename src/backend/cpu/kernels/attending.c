@@ -38,7 +38,7 @@ static task lay_out(const frl_call *call, frl_scratch *scratch) {
 }
 
 static int64_t worker_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     lay_out(call, &measure);
     return measure.used_bytes;
 }

@@ -9,7 +9,7 @@ static int64_t slice_count(int64_t rows, int64_t columns) {
 
 // Each slice's sums have cache lines to themselves.
 static int64_t partial_floats(int64_t columns) {
-    return frl_round_up(columns, FRL_LINE_FLOATS);
+    return frl_round_up(columns, FRL_LINE_REALS);
 }
 
 int64_t frl_column_sums_bytes(int64_t rows, int64_t columns) {

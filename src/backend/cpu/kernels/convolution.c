@@ -1,10 +1,11 @@
 // A convolution and its input gradient. The gradient is itself a set of convolutions of dy, with
 // flipped weights: one for each phase of the stride, over just the taps that reach that phase.
-#include "backend/cpu/band.h"
+#include "backend/cpu/kernels/band.h"
+#include "backend/cpu/kernels/depthwise.h"
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/kernels/tile.h"
 
-// The floats of packed weights that one product may use and still find them in cache.
+// The values of packed weights that one product may use and still find them in cache.
 enum { CACHED_WEIGHTS = 64 * 1024 };
 
 // Index i of a sweep stands for index start + i * step of the whole.
@@ -15,16 +16,16 @@ typedef struct {
 // One pass of a window over a source. Inputs and outputs are channels of a group.
 typedef struct {
     const frl_call *call;
-    bool backward;
+    bool backward, is_depthwise;
     frl_geometry whole; // That of the forward convolution.
     int64_t groups, inputs, outputs;
     frl_bands bands;
     progression cells[FRL_MAX_AXES], taps[FRL_MAX_AXES];
     int64_t segment_count, segment_length;
 
-    float *weights, *patches;
+    real *weights, *patches;
     int64_t *segments;
-    int64_t group_floats, patch_floats;
+    int64_t group_size, patch_size;
 } sweep;
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -61,22 +62,24 @@ static sweep describe(const frl_call *call, frl_scratch *scratch) {
     job.inputs = channels / job.groups;
     job.outputs = frl_tensor_channels(call->outputs[0]) / job.groups;
     frl_geometry largest = job.backward ? reversed(&job.whole) : job.whole;
-    job.group_floats = frl_panels_size(job.whole.taps * job.inputs, job.outputs);
-    job.patch_floats = frl_round_up(frl_patch_size(&largest, channels), FRL_ALIGNMENT);
-    job.weights = frl_scratch_take(scratch, job.groups * job.group_floats, sizeof(float));
-    job.patches = frl_scratch_take(scratch, call->threads * job.patch_floats, sizeof(float));
+    job.is_depthwise = job.groups > 1 && job.inputs == 1 && job.outputs == 1;
+    job.group_size = job.is_depthwise ? job.whole.taps
+                                      : frl_panels_size(job.whole.taps * job.inputs, job.outputs);
+    job.patch_size = frl_round_up(frl_patch_size(&largest, channels), FRL_ALIGNMENT);
+    job.weights = frl_scratch_take(scratch, job.groups * job.group_size, sizeof(real));
+    job.patches = frl_scratch_take(scratch, call->threads * job.patch_size, sizeof(real));
     job.segments = frl_scratch_take(scratch, job.whole.taps, sizeof(int64_t));
     return job;
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     describe(call, &measure);
     return measure.used_bytes;
 }
 
 static frl_panels group_weights(const sweep *job, int64_t group) {
-    return frl_panels_over(job->weights + group * job->group_floats,
+    return frl_panels_over(job->weights + group * job->group_size,
                            job->bands.geometry.taps * job->inputs, job->outputs);
 }
 
@@ -91,7 +94,11 @@ static void pack_tap(const void *opaque, int64_t tap, int worker) {
         rest /= size[axis];
     }
     int64_t stride = frl_tensor_channels(job->call->inputs[1]);
-    const float *from = frl_input(job->call, 1) + source * job->groups * job->inputs * job->outputs;
+    const real *from = frl_input(job->call, 1) + source * job->groups * job->inputs * job->outputs;
+    if (job->is_depthwise) {
+        memcpy(job->weights + tap * job->groups, from, (size_t)job->groups * sizeof *from);
+        return;
+    }
     for (int64_t group = 0; group < job->groups; group++, from += stride / job->groups) {
         frl_panels to = frl_panels_from(group_weights(job, group), tap * job->inputs, 0);
         if (job->backward) {
@@ -102,24 +109,17 @@ static void pack_tap(const void *opaque, int64_t tap, int worker) {
     }
 }
 
-// Where each cell of a band has its window in the patch, and its channels in the result.
-static void locate_cells(int64_t *windows, int64_t *results, const sweep *job,
-                         const frl_band *band) {
-    const int64_t *stride = job->bands.geometry.stride;
+// Where each cell of a band has its channels in the result.
+static void locate_results(int64_t *results, const sweep *job, const frl_band *band) {
     const int64_t *sizes = job->backward ? job->whole.input : job->whole.output;
     int64_t channels = job->groups * job->outputs, first = band->example;
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
         first = first * sizes[axis] + job->cells[axis].start +
                 band->start[axis] * job->cells[axis].step;
-    const int64_t window_step = stride[FRL_WIDTH] * job->bands.channels;
-    const int64_t result_step = job->cells[FRL_WIDTH].step * channels, width = band->width;
+    const int64_t step = job->cells[FRL_WIDTH].step * channels, width = band->width;
     for (int64_t y = 0; y < band->height; y++) {
-        int64_t window = y * stride[FRL_HEIGHT] * job->bands.row_floats;
-        int64_t result = (first + y * job->cells[FRL_HEIGHT].step * sizes[FRL_WIDTH]) * channels;
-        for (int64_t x = 0; x < width; x++) {
-            *windows++ = window + x * window_step;
-            *results++ = result + x * result_step;
-        }
+        int64_t row = (first + y * job->cells[FRL_HEIGHT].step * sizes[FRL_WIDTH]) * channels;
+        for (int64_t x = 0; x < width; x++) *results++ = row + x * step;
     }
 }
 
@@ -142,7 +142,7 @@ static void multiply_group(frl_product product, const sweep *job, int64_t group)
             product.tail = first < job->segment_count
                                ? (frl_tail){0}
                                : frl_tail_from(frl_tail_of(job->call), channel, channel);
-            frl_multiply(&product);
+            frl_multiply_tiles(&product);
         } while (first < job->segment_count);
     }
 }
@@ -151,10 +151,18 @@ static void run_band(const void *opaque, int64_t task, int worker) {
     const sweep *job = opaque;
     frl_band band = frl_band_at(&job->bands, task);
     int64_t windows[FRL_MOST_BAND_CELLS], results[FRL_MOST_BAND_CELLS];
-    float *patch = job->patches + worker * job->patch_floats;
+    real *patch = job->patches + worker * job->patch_size;
     if (job->segment_count)
         frl_patch_fill(patch, &job->bands, &band, frl_input(job->call, job->backward ? 2 : 0));
-    locate_cells(windows, results, job, &band);
+    frl_patch_windows(windows, &job->bands, &band);
+    locate_results(results, job, &band);
+    if (job->is_depthwise) {
+        frl_tail tail = frl_tail_of(job->call);
+        frl_depthwise(&(frl_depthwise_band){patch, windows, job->segments, band.height * band.width,
+                                            job->segment_count, job->groups},
+                      job->weights, frl_output(job->call, 0), results, &tail);
+        return;
+    }
     frl_product product = {.rows = band.height * band.width,
                            .a = patch,
                            .a_rows.offsets = windows,
@@ -174,8 +182,8 @@ static void run_sweep(sweep *job, const frl_geometry *geometry) {
     for (int64_t i = 0; i < job->segment_count; i++)
         job->segments[i] = frl_patch_tap(&job->bands, i * joined);
     frl_pool *pool = job->call->pool;
-    frl_parallel(job->groups * job->group_floats > FRL_GRAIN ? pool : NULL, geometry->taps,
-                 pack_tap, job);
+    frl_parallel(job->groups * job->group_size > FRL_GRAIN ? pool : NULL, geometry->taps, pack_tap,
+                 job);
     frl_parallel(pool, job->bands.count, run_band, job);
 }
 

@@ -1,11 +1,12 @@
 // The weight gradient of a convolution: for each band, the patch read with a row for each tap and
 // channel, times dy. The bands are cut into slices by shape alone; each slice has a sum of its own,
 // and those are added in order.
-#include "backend/cpu/band.h"
+#include "backend/cpu/kernels/band.h"
+#include "backend/cpu/kernels/depthwise.h"
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/kernels/tile.h"
 
-enum { MOST_COLUMNS = 128, MOST_SLICES = 32, MOST_PARTIAL_FLOATS = 320 * 1024 };
+enum { MOST_COLUMNS = 128, MOST_SLICES = 32, MOST_PARTIAL_VALUES = 320 * 1024 };
 
 typedef struct {
     const frl_call *call;
@@ -14,8 +15,8 @@ typedef struct {
     int64_t weight_count, slices, column_blocks;
 
     int64_t *rows;
-    float *partials, *buffers; // The first slice needs no partial sum: it has the result.
-    int64_t patch_floats, worker_floats;
+    real *partials, *buffers; // The first slice needs no partial sum: it has the result.
+    int64_t patch_size, worker_size;
 } gradient_job;
 
 static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
@@ -30,26 +31,26 @@ static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
                         .weight_count = frl_tensor_count(call->outputs[0])};
     job.column_blocks = frl_divide_up(job.outputs, MOST_COLUMNS);
     for (job.slices = MOST_SLICES; job.slices > (job.column_blocks > 1 ? 1 : 2) &&
-                                   job.slices * job.weight_count > MOST_PARTIAL_FLOATS;)
+                                   job.slices * job.weight_count > MOST_PARTIAL_VALUES;)
         job.slices /= 2;
     job.slices = frl_min(job.slices, geometry.batch * geometry.output_cells);
-    job.patch_floats = frl_round_up(frl_patch_size(&geometry, channels), FRL_ALIGNMENT);
-    job.worker_floats =
-        job.patch_floats + frl_panels_size(FRL_MOST_BAND_CELLS, frl_min(job.outputs, MOST_COLUMNS));
+    job.patch_size = frl_round_up(frl_patch_size(&geometry, channels), FRL_ALIGNMENT);
+    job.worker_size =
+        job.patch_size + frl_panels_size(FRL_MOST_BAND_CELLS, frl_min(job.outputs, MOST_COLUMNS));
     job.rows = frl_scratch_take(scratch, geometry.taps * job.inputs, sizeof(int64_t));
-    job.partials = frl_scratch_take(scratch, (job.slices - 1) * job.weight_count, sizeof(float));
-    job.buffers = frl_scratch_take(scratch, call->threads * job.worker_floats, sizeof(float));
+    job.partials = frl_scratch_take(scratch, (job.slices - 1) * job.weight_count, sizeof(real));
+    job.buffers = frl_scratch_take(scratch, call->threads * job.worker_size, sizeof(real));
     return job;
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     describe(call, &measure);
     return measure.used_bytes;
 }
 
 // A band is whole rows of the output, or part of one, so its cells are consecutive.
-static const float *band_gradient(const gradient_job *job, const frl_band *band) {
+static const real *band_gradient(const gradient_job *job, const frl_band *band) {
     int64_t cell = band->example;
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
         cell = cell * job->bands.geometry.output[axis] + band->start[axis];
@@ -63,33 +64,40 @@ static void sum_slice(const void *opaque, int64_t task, int worker) {
     int64_t first = frl_part_start(bands->count, job->slices, slice);
     int64_t end = frl_part_start(bands->count, job->slices, slice + 1);
     int64_t channels = job->groups * job->outputs;
-    float *sum = slice ? job->partials + (slice - 1) * job->weight_count : frl_output(job->call, 0);
-    float *patch = job->buffers + worker * job->worker_floats;
+    real *sum = slice ? job->partials + (slice - 1) * job->weight_count : frl_output(job->call, 0);
+    real *patch = job->buffers + worker * job->worker_size;
     frl_product product = {.rows = bands->geometry.taps * job->inputs,
                            .columns = frl_min(MOST_COLUMNS, job->outputs - column),
                            .a_rows.offsets = job->rows,
                            .a_step = bands->geometry.stride[FRL_WIDTH] * bands->channels,
-                           .segments.stride =
-                               bands->geometry.stride[FRL_HEIGHT] * bands->row_floats,
+                           .segments.stride = bands->geometry.stride[FRL_HEIGHT] * bands->row_size,
                            .c_rows.stride = channels};
     for (int64_t index = first; index < end; index++) {
         frl_band band = frl_band_at(bands, index);
         int64_t cells = band.height * band.width;
         frl_patch_fill(patch, bands, &band, frl_input(job->call, 1));
+        if (job->groups > 1 && job->inputs == 1 && job->outputs == 1) {
+            int64_t windows[FRL_MOST_BAND_CELLS];
+            frl_patch_windows(windows, bands, &band);
+            frl_depthwise_weights(
+                &(frl_depthwise_band){patch, windows, job->rows, cells, product.rows, channels},
+                band_gradient(job, &band), sum, index > first);
+            continue;
+        }
         product.segment_count = band.height;
         product.segment_length = band.width;
         product.accumulates = index > first;
         for (int64_t group = 0; group < job->groups; group++) {
-            const float *dy = band_gradient(job, &band) + group * job->outputs + column;
+            const real *dy = band_gradient(job, &band) + group * job->outputs + column;
             product.a = patch + group * job->inputs;
             product.c = sum + group * job->outputs + column;
-            product.b = frl_panels_over(patch + job->patch_floats, cells, product.columns);
+            product.b = frl_panels_over(patch + job->patch_size, cells, product.columns);
             if (product.b.width == channels && product.columns == channels) {
-                product.b.values = (float *)dy; // It is one panel already.
+                product.b.values = (real *)dy; // It is one panel already.
             } else {
                 frl_pack(product.b, dy, channels, cells, product.columns);
             }
-            frl_multiply(&product);
+            frl_multiply_tiles(&product);
         }
     }
 }
@@ -99,10 +107,10 @@ enum { MERGED_AT_ONCE = 1024 };
 static void add_slices(const void *opaque, int64_t task, int worker) {
     (void)worker;
     const gradient_job *job = opaque;
-    float *result = frl_output(job->call, 0);
+    real *result = frl_output(job->call, 0);
     int64_t end = frl_min((task + 1) * MERGED_AT_ONCE, job->weight_count);
     for (int64_t slice = 1; slice < job->slices; slice++) {
-        const float *partial = job->partials + (slice - 1) * job->weight_count;
+        const real *partial = job->partials + (slice - 1) * job->weight_count;
         for (int64_t i = task * MERGED_AT_ONCE; i < end; i += LANES)
             vector_store(result + i,
                          vector_load(result + i, end - i) + vector_load(partial + i, end - i),

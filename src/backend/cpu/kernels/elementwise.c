@@ -8,6 +8,11 @@ FRL_INLINE vector combine(frl_binary_function function, vector a, vector b) {
     case FRL_ADD: return a + b;
     case FRL_SUBTRACT: return a - b;
     case FRL_MULTIPLY: return a * b;
+    case FRL_DIVIDE: return a / b;
+    case FRL_LARGER: return vector_maximum(a, b);
+    case FRL_SMALLER: return -vector_maximum(-a, -b);
+    case FRL_GREATER: return vector_keep(a > b, vector_all(1));
+    case FRL_KEEP: return vector_keep(b != 0, a);
     case FRL_RATIO: return vector_keep(b != 0, a / b);
     // Not softplus(a) - a * b, which loses a small loss between two large terms.
     case FRL_SIGMOID_CROSS_ENTROPY:

@@ -14,6 +14,10 @@ FRL_INLINE vector vector_relu(vector x) {
     return vector_at_least(x, vector_all(0));
 }
 
+FRL_INLINE vector vector_clip(vector x, float lowest, float highest) {
+    return -vector_at_least(-vector_at_least(x, vector_all(lowest)), vector_all(-highest));
+}
+
 // The gradient of a maximum: where x is the largest, takes what is left of dy and leaves zero.
 FRL_INLINE vector vector_claim(vector *dy, vector x, vector largest) {
     vector_mask wins = (x == largest) | vector_is_nan(x);
@@ -88,38 +92,31 @@ FRL_INLINE vector vector_normal_probability(vector x) {
     return vector_select(x < 0, tail, 1 - tail);
 }
 
+#define frl_rare_activation FRL_PER_ISA(rare_activation)
+#define frl_rare_activation_gradient FRL_PER_ISA(rare_activation_gradient)
+
+// The activations that the two below do not inline. `saved` is the output or the input, as
+// frl_activation says.
+vector frl_rare_activation(frl_activation activation, vector x);
+vector frl_rare_activation_gradient(frl_activation activation, vector dy, vector saved);
+
 FRL_INLINE vector vector_activate(frl_activation activation, vector x) {
     switch (activation) {
     case FRL_RELU: return vector_relu(x);
-    case FRL_LEAKY_RELU: return vector_select(x < 0, (float)FRL_LEAKY_SLOPE * x, x);
-    case FRL_ELU: return vector_select(x < 0, vector_exp_minus_one(x), x);
+    case FRL_RELU6: return vector_clip(x, 0, 6);
     case FRL_SIGMOID: return vector_sigmoid(x);
     case FRL_TANH: return vector_tanh(x);
-    case FRL_HARD_SIGMOID: return 1 - vector_relu(1 - vector_relu(x / 6 + 0.5F));
-    case FRL_GELU: return x * vector_normal_probability(x);
-    case FRL_SILU: return x * vector_sigmoid(x);
-    case FRL_SOFTPLUS: return vector_softplus(x);
-    default: return x;
+    default: return frl_rare_activation(activation, x);
     }
 }
 
-// `saved` is the output or the input, as frl_activation says.
 FRL_INLINE vector vector_activate_gradient(frl_activation activation, vector dy, vector saved) {
-    const float density_at_zero = (float)(M_2_SQRTPI * M_SQRT1_2 / 2);
-    vector y = saved, x = saved;
     switch (activation) {
-    case FRL_RELU: return vector_keep(y > 0, dy);
-    case FRL_LEAKY_RELU: return vector_select(y > 0, dy, (float)FRL_LEAKY_SLOPE * dy);
-    case FRL_ELU: return vector_select(y > 0, dy, dy * (y + 1));
-    case FRL_SIGMOID: return dy * y * (1 - y);
-    case FRL_TANH: return dy * (1 - y * y);
-    case FRL_HARD_SIGMOID: return vector_keep((y > 0) & (y < 1), dy / 6);
-    case FRL_GELU:
-        return dy *
-               (vector_normal_probability(x) + density_at_zero * x * vector_exp(-0.5F * x * x));
-    case FRL_SILU: return dy * vector_sigmoid(x) * (1 + x * vector_sigmoid(-x));
-    case FRL_SOFTPLUS: return dy * vector_sigmoid(x);
-    default: return dy;
+    case FRL_RELU: return vector_keep(saved > 0, dy);
+    case FRL_RELU6: return vector_keep((saved > 0) & (saved < 6), dy);
+    case FRL_SIGMOID: return dy * saved * (1 - saved);
+    case FRL_TANH: return dy * (1 - saved * saved);
+    default: return frl_rare_activation_gradient(activation, dy, saved);
     }
 }
 

@@ -7,25 +7,30 @@
 
 #define FRL_KERNELS(file) FRL_PER_ISA(file##_kernels)
 
-// One line for each file.
-#define FRL_KERNEL_FILES(X)                                                                        \
-    X(activate)                                                                                    \
-    X(attending)                                                                                   \
-    X(attention)                                                                                   \
-    X(concat)                                                                                      \
-    X(convolution)                                                                                 \
-    X(convolution_weights)                                                                         \
-    X(elementwise)                                                                                 \
-    X(lookup)                                                                                      \
-    X(matmul)                                                                                      \
-    X(normalize)                                                                                   \
-    X(pool)                                                                                        \
-    X(recurrent)                                                                                   \
-    X(recurrent_gradient)                                                                          \
-    X(reduce)                                                                                      \
-    X(softmax)                                                                                     \
-    X(standardize)                                                                                 \
+// One line for each file: those that are written over `real`, and then the rest.
+// clang-format off
+#define FRL_REAL_KERNEL_FILES(X) \
+    X(convolution) \
+    X(convolution_weights) \
+    X(matmul) \
     X(update)
+#define FRL_KERNEL_FILES(X) \
+    FRL_REAL_KERNEL_FILES(X) \
+    X(activate) \
+    X(attending) \
+    X(attention) \
+    X(concat) \
+    X(elementwise) \
+    X(lookup) \
+    X(math) \
+    X(normalize) \
+    X(pool) \
+    X(recurrent) \
+    X(recurrent_gradient) \
+    X(reduce) \
+    X(softmax) \
+    X(standardize)
+// clang-format on
 
 #define FRL_DECLARE_KERNELS(file) extern const frl_kernel FRL_KERNELS(file)[];
 FRL_KERNEL_FILES(FRL_DECLARE_KERNELS)

@@ -70,13 +70,13 @@ static void scatter_add(const frl_call *call) {
 static lookup describe_update(const frl_call *call, frl_scratch *scratch) {
     lookup job = describe(call, FRL_UPDATE_INDICES);
     job.order = frl_scratch_take(scratch, job.count, sizeof *job.order);
-    job.sums = frl_scratch_take(scratch, call->threads * frl_round_up(job.width, FRL_LINE_FLOATS),
+    job.sums = frl_scratch_take(scratch, call->threads * frl_round_up(job.width, FRL_LINE_REALS),
                                 sizeof(float));
     return job;
 }
 
 static int64_t update_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     describe_update(call, &measure);
     return measure.used_bytes;
 }
@@ -91,7 +91,7 @@ static void update_part(const void *opaque, int64_t part, int worker) {
     const lookup *job = opaque;
     const frl_updater updater = frl_updater_of(job->call);
     const float *dy = frl_input(job->call, FRL_UPDATE_GRADIENT);
-    float *sum = job->sums + worker * frl_round_up(job->width, FRL_LINE_FLOATS);
+    float *sum = job->sums + worker * frl_round_up(job->width, FRL_LINE_REALS);
     int64_t end = frl_part_start(job->count, job->parts, part + 1);
     for (int64_t first = frl_part_start(job->count, job->parts, part); first < end; first++) {
         int64_t row = job->indices[job->order[first]];
@@ -105,10 +105,10 @@ static void update_part(const void *opaque, int64_t part, int worker) {
 
 static void rows_update(const frl_call *call) {
     lookup job = describe_update(call, &(frl_scratch){call->scratch});
-    int64_t real = 0;
+    int64_t named = 0;
     for (int64_t i = 0; i < job.count; i++)
-        if (row_of(&job, i) >= 0) job.order[real++] = i;
-    job.count = real;
+        if (row_of(&job, i) >= 0) job.order[named++] = i;
+    job.count = named;
     frl_sort(job.order, job.count, comes_first, job.indices);
     frl_parallel(call->pool, job.parts, update_part, &job);
 }

@@ -1,5 +1,6 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/kernels/matrices.h"
+#include "op/math.h"
 
 // `updater` is the place for one, if the op needs it.
 static frl_matrices describe(const frl_call *call, const frl_updater *updater) {
@@ -34,5 +35,45 @@ static void run(const frl_call *call) {
     frl_multiply_matrices(&matrices, call->pool, call->threads, call->scratch);
 }
 
-const frl_kernel FRL_KERNELS(matmul)[] = {
-    {&frl_op_matmul, run, scratch_bytes}, {&frl_op_product_update, run, scratch_bytes}, {0}};
+// The first of a batch of products.
+static frl_matrices describe_batched(const frl_call *call) {
+    frl_matrices matrices = describe(call, NULL);
+    const ferrule_shape *y = &call->outputs[0]->shape;
+    matrices.rows = y->sizes[y->rank - 2];
+    return matrices;
+}
+
+static int64_t batched_bytes(const frl_call *call) {
+    frl_matrices matrices = describe_batched(call);
+    return frl_matrices_bytes(&matrices) * call->threads;
+}
+
+typedef struct {
+    const frl_call *call;
+    frl_matrices first;
+    int64_t count, at_once;
+} batch;
+
+static void multiply_some(const void *opaque, int64_t task, int worker) {
+    const batch *job = opaque;
+    frl_scratch own = frl_scratch_of(job->call->scratch, frl_matrices_bytes(&job->first), worker);
+    for (int64_t i = task * job->at_once; i < frl_min((task + 1) * job->at_once, job->count); i++) {
+        frl_matrices one = job->first;
+        one.a += i * one.rows * one.depth;
+        one.b += i * one.depth * one.columns;
+        one.c += i * one.rows * one.columns;
+        frl_multiply_matrices(&one, NULL, 1, own.base);
+    }
+}
+
+static void run_batched(const frl_call *call) {
+    batch job = {call, describe_batched(call)};
+    job.count = frl_tensor_rows(call->outputs[0]) / job.first.rows;
+    job.at_once = frl_divide_up(FRL_GRAIN, job.first.rows * (job.first.depth + job.first.columns));
+    frl_parallel(call->pool, frl_divide_up(job.count, job.at_once), multiply_some, &job);
+}
+
+const frl_kernel FRL_KERNELS(matmul)[] = {{&frl_op_batched_matmul, run_batched, batched_bytes},
+                                          {&frl_op_matmul, run, scratch_bytes},
+                                          {&frl_op_product_update, run, scratch_bytes},
+                                          {0}};

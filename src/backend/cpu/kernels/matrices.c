@@ -21,12 +21,12 @@ typedef struct {
 } blocking;
 
 typedef struct {
-    float *a, *b, *gradient;
+    real *a, *b, *gradient;
 } buffers;
 
 // Rows an odd number of cache lines apart spread over all the cache's sets.
-static int64_t spread_stride(int64_t floats) {
-    return (frl_divide_up(floats, FRL_LINE_FLOATS) | 1) * FRL_LINE_FLOATS;
+static int64_t spread_stride(int64_t values) {
+    return (frl_divide_up(values, FRL_LINE_REALS) | 1) * FRL_LINE_REALS;
 }
 
 static buffers take_buffers(frl_scratch *scratch, const frl_matrices *of) {
@@ -34,19 +34,19 @@ static buffers take_buffers(frl_scratch *scratch, const frl_matrices *of) {
     int64_t rows = frl_min(of->rows, MOST_ROWS);
     bool transposed = of->form == FRL_PRODUCT_TRANSPOSED_A;
     buffers own;
-    own.a = frl_scratch_take(scratch, transposed ? depth * spread_stride(rows) : 0, sizeof(float));
-    own.b = frl_scratch_take(scratch, frl_panels_size(depth, columns), sizeof(float));
-    own.gradient = frl_scratch_take(scratch, of->updater ? rows * columns : 0, sizeof(float));
+    own.a = frl_scratch_take(scratch, transposed ? depth * spread_stride(rows) : 0, sizeof(real));
+    own.b = frl_scratch_take(scratch, frl_panels_size(depth, columns), sizeof(real));
+    own.gradient = frl_scratch_take(scratch, of->updater ? rows * columns : 0, sizeof(real));
     return own;
 }
 
 int64_t frl_matrices_bytes(const frl_matrices *matrices) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     take_buffers(&measure, matrices);
     return measure.used_bytes;
 }
 
-static void place_a(frl_product *product, const frl_matrices *of, float *buffer, int64_t row,
+static void place_a(frl_product *product, const frl_matrices *of, real *buffer, int64_t row,
                     int64_t k) {
     if (of->form != FRL_PRODUCT_TRANSPOSED_A) {
         product->a = of->a + row * of->a_stride + k;
@@ -62,7 +62,7 @@ static void place_a(frl_product *product, const frl_matrices *of, float *buffer,
     product->a_step = step;
 }
 
-static void place_b(frl_product *product, const frl_matrices *of, float *buffer, int64_t column,
+static void place_b(frl_product *product, const frl_matrices *of, real *buffer, int64_t column,
                     int64_t k) {
     int64_t depth = product->segment_length, columns = product->columns, stride = of->b_stride;
     product->b = frl_panels_over(buffer, depth, columns);
@@ -75,16 +75,16 @@ static void place_b(frl_product *product, const frl_matrices *of, float *buffer,
     }
 }
 
-static void prefetch_block(const float *from, int64_t stride, int64_t rows, int64_t columns) {
+static void prefetch_block(const real *from, int64_t stride, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row++)
-        for (int64_t i = 0; i < columns; i += FRL_LINE_FLOATS)
+        for (int64_t i = 0; i < columns; i += FRL_LINE_REALS)
             __builtin_prefetch(from + row * stride + i, 0, 2);
 }
 
 // The last stretch of a weight gradient goes a tile at a time: the weights and the optimizer's
 // state arrive from memory while the tile multiplies, and the gradient never leaves the cache.
 static void multiply_and_update(const frl_product *whole, const frl_matrices *of, int64_t offset) {
-    const float *const state[] = {of->updater->weights, of->updater->first, of->updater->second};
+    const real *const state[] = {of->updater->weights, of->updater->first, of->updater->second};
     frl_product tile = *whole;
     for (int64_t row = 0; row < whole->rows; row += tile.rows) {
         tile.rows = frl_min(frl_tile_rows(&whole->b), whole->rows - row);
@@ -98,7 +98,7 @@ static void multiply_and_update(const frl_product *whole, const frl_matrices *of
             for (size_t i = 0; i < FRL_COUNT(state); i++)
                 if (state[i])
                     prefetch_block(state[i] + start, of->c_stride, tile.rows, tile.columns);
-            frl_multiply(&tile);
+            frl_multiply_tiles(&tile);
             frl_update_block(of->updater, start, of->c_stride, tile.c, whole->columns, tile.rows,
                              tile.columns);
         }
@@ -128,7 +128,7 @@ static void run_block(const void *opaque, int64_t task, int worker) {
         if (is_last && of->updater) {
             multiply_and_update(&product, of, offset);
         } else {
-            frl_multiply(&product);
+            frl_multiply_tiles(&product);
         }
     }
 }

@@ -10,8 +10,8 @@
 typedef struct {
     frl_product_form form;
     int64_t rows, columns, depth;
-    const float *a, *b;
-    float *c;
+    const real *a, *b;
+    real *c;
     int64_t a_stride, b_stride, c_stride;
     frl_tail tail;
     const frl_updater *updater; // If set, the product is the gradient of its weights, and c unused.

@@ -186,15 +186,15 @@ static void normalize_gradient(const frl_call *call) {
                   channels = frl_tensor_channels(call->inputs[X]);
     const float *gamma = frl_input(call, 4), *dgamma = frl_input(call, 5);
     const float *dbeta = frl_input(call, 6);
-    const float real = (float)frl_max(frl_real_rows(mask_in(call, GRADIENT_MASK), rows), 1);
+    const float counted = (float)frl_max(frl_real_rows(mask_in(call, GRADIENT_MASK), rows), 1);
     for (int64_t i = 0; i < channels; i += LANES) {
         int64_t count = channels - i;
         vector inverse = inverse_deviation(call, i, count);
         vector_store(per_channel(call, SCALE) + i, vector_load(gamma + i, count) * inverse, count);
         if (!dgamma) continue;
-        vector_store(per_channel(call, SHIFT) + i, vector_load(dbeta + i, count) / real, count);
-        vector_store(per_channel(call, SLOPE) + i, vector_load(dgamma + i, count) * inverse / real,
-                     count);
+        vector_store(per_channel(call, SHIFT) + i, vector_load(dbeta + i, count) / counted, count);
+        vector_store(per_channel(call, SLOPE) + i,
+                     vector_load(dgamma + i, count) * inverse / counted, count);
     }
     frl_for_ranges(call, rows, channels, gradient_range);
 }

@@ -1,11 +1,11 @@
 #include "backend/cpu/kernels/panels.h"
 
 // Row by row, so that the source, which may be far out in memory, is read in long runs.
-void frl_pack(frl_panels to, const float *from, int64_t stride, int64_t depth, int64_t columns) {
+void frl_pack(frl_panels to, const real *from, int64_t stride, int64_t depth, int64_t columns) {
     enum { ROWS_AHEAD = 8 };
     for (int64_t k = 0; k < depth; k++, from += stride) {
-        float *row = to.values + k * to.step;
-        const float *ahead = k + ROWS_AHEAD < depth ? from + ROWS_AHEAD * stride : from;
+        real *row = to.values + k * to.step;
+        const real *ahead = k + ROWS_AHEAD < depth ? from + ROWS_AHEAD * stride : from;
         for (int64_t first = 0; first < columns; first += to.width, row += to.stride) {
             for (int64_t i = 0; i < to.width && first + i < columns; i += LANES) {
                 __builtin_prefetch(ahead + first + i);
@@ -15,8 +15,9 @@ void frl_pack(frl_panels to, const float *from, int64_t stride, int64_t depth, i
     }
 }
 
+#ifndef FRL_FLOAT64
 // Four rows of the result from LANES rows of the source.
-FRL_INLINE void transpose_block(float *to, int64_t step, const float *from, int64_t stride) {
+FRL_INLINE void transpose_block(real *to, int64_t step, const real *from, int64_t stride) {
     vector even[2], odd[2], rows[4];
     vector_interleave(even, vector_load_quads(from, 4 * stride),
                       vector_load_quads(from + 2 * stride, 4 * stride));
@@ -27,14 +28,17 @@ FRL_INLINE void transpose_block(float *to, int64_t step, const float *from, int6
 #pragma GCC unroll 4
     for (int k = 0; k < 4; k++) vector_store(to + k * step, rows[k], LANES);
 }
+#endif
 
-void frl_pack_transposed(frl_panels to, const float *from, int64_t stride, int64_t depth,
+void frl_pack_transposed(frl_panels to, const real *from, int64_t stride, int64_t depth,
                          int64_t columns) {
     for (int64_t first = 0; first < columns; first += LANES, from += LANES * stride) {
-        float *strip = to.values + first / to.width * to.stride + first % to.width;
+        real *strip = to.values + first / to.width * to.stride + first % to.width;
         int64_t count = frl_min(LANES, columns - first), k = 0;
+#ifndef FRL_FLOAT64
         for (; count == LANES && k + 4 <= depth; k += 4)
             transpose_block(strip + k * to.step, to.step, from + k, stride);
+#endif
         for (; k < depth; k++) {
             vector_store(strip + k * to.step, vector_all(0), LANES);
             for (int64_t i = 0; i < count; i++) strip[k * to.step + i] = from[i * stride + k];

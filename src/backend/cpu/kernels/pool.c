@@ -1,6 +1,5 @@
 // Pooling. Ranges are over rows of output cells, or, where windows overlap and so add to the same
 // gradient, over examples.
-#include "backend/cpu/band.h"
 #include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/kernels.h"
 
@@ -8,7 +7,8 @@ typedef struct {
     frl_pool_attributes pool;
     frl_geometry geometry;
     int64_t channels, rows_each;
-    int64_t steps[FRL_MAX_AXES]; // Of the input, in floats.
+    int64_t cell_steps[FRL_MAX_AXES],
+        steps[FRL_MAX_AXES]; // Floats between cells, and between taps.
 } pooling;
 
 // The part of a window that lies in the input.
@@ -19,9 +19,13 @@ typedef struct {
 static pooling describe(const frl_call *call) {
     pooling job = {*(const frl_pool_attributes *)call->attributes};
     job.geometry = frl_window_geometry(&job.pool.window, &call->inputs[0]->shape);
-    job.channels = job.steps[FRL_WIDTH] = frl_tensor_channels(call->inputs[0]);
-    job.steps[FRL_HEIGHT] = job.geometry.input[FRL_WIDTH] * job.channels;
-    job.steps[FRL_DEPTH] = job.geometry.input[FRL_HEIGHT] * job.steps[FRL_HEIGHT];
+    int64_t step = job.channels = frl_tensor_channels(call->inputs[0]);
+    for (int axis = FRL_WIDTH; axis >= 0; step *= job.geometry.input[axis--]) {
+        job.cell_steps[axis] = step;
+        job.steps[axis] = job.geometry.size[axis] > 1 ? step * frl_min(job.geometry.dilation[axis],
+                                                                       job.geometry.input[axis])
+                                                      : 0;
+    }
     job.rows_each = job.geometry.output[FRL_DEPTH] * job.geometry.output[FRL_HEIGHT];
     return job;
 }
@@ -29,9 +33,14 @@ static pooling describe(const frl_call *call) {
 FRL_INLINE window clip(window part, const pooling *job, int axis, int64_t cell) {
     const frl_geometry *geometry = &job->geometry;
     int64_t start = cell * geometry->stride[axis] - geometry->before[axis];
-    part.size[axis] =
-        frl_min(start + geometry->size[axis], geometry->input[axis]) - frl_max(start, 0);
-    part.offset += frl_max(start, 0) * job->steps[axis];
+    int64_t dilation = geometry->dilation[axis];
+    int64_t before = frl_max(-start, 0), within = geometry->input[axis] - start;
+    if (dilation > 1) { // Count taps, not cells.
+        before = frl_divide_up(before, dilation);
+        within = frl_divide_up(within, dilation);
+    }
+    part.size[axis] = frl_min(within, geometry->size[axis]) - before;
+    part.offset += (start + before * dilation) * job->cell_steps[axis];
     return part;
 }
 
@@ -56,7 +65,7 @@ FRL_INLINE vector gather(const pooling *job, const window *part, const float *x,
         for (int64_t row = 0; row < part->size[FRL_HEIGHT]; row++) {
             const float *from = x + plane * job->steps[FRL_DEPTH] + row * job->steps[FRL_HEIGHT];
             for (int64_t i = 0; i < part->size[FRL_WIDTH]; i++) {
-                vector value = vector_load(from + i * job->channels, count);
+                vector value = vector_load(from + i * job->steps[FRL_WIDTH], count);
                 y = is_maximum ? vector_maximum(y, value) : y + value;
             }
         }
@@ -88,7 +97,7 @@ static void pool_range(const frl_call *call, int64_t first, int64_t end) {
 // Whether every input cell is in exactly one window.
 static bool windows_tile(const frl_geometry *geometry) {
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
-        if (geometry->size[axis] != geometry->stride[axis] ||
+        if (geometry->size[axis] != geometry->stride[axis] || geometry->dilation[axis] > 1 ||
             geometry->output[axis] * geometry->size[axis] - geometry->before[axis] <
                 geometry->input[axis])
             return false;
@@ -101,7 +110,7 @@ FRL_INLINE void scatter(const pooling *job, const window *part, float *dx, const
     for (int64_t plane = 0; plane < part->size[FRL_DEPTH]; plane++) {
         for (int64_t row = 0; row < part->size[FRL_HEIGHT]; row++) {
             int64_t at = plane * job->steps[FRL_DEPTH] + row * job->steps[FRL_HEIGHT];
-            for (int64_t i = 0; i < part->size[FRL_WIDTH]; i++, at += job->channels) {
+            for (int64_t i = 0; i < part->size[FRL_WIDTH]; i++, at += job->steps[FRL_WIDTH]) {
                 vector gradient = x ? vector_claim(&dy, vector_load(x + at, count), y) : dy;
                 if (adds) gradient += vector_load(dx + at, count);
                 vector_store(dx + at, gradient, count);

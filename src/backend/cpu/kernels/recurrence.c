@@ -24,8 +24,8 @@ frl_recurrence frl_recurrence_of(const frl_call *call, frl_scratch *scratch) {
     const frl_tensor *saved =
         backward ? call->inputs[FRL_RECURRENT_SAVED] : call->outputs[FRL_RESULT_SAVED];
     const int64_t units = loop->sizes[0], width = loop->sizes[1];
-    const int64_t aside = frl_round_up(width, FRL_LINE_FLOATS),
-                  each = frl_round_up(units, FRL_LINE_FLOATS);
+    const int64_t aside = frl_round_up(width, FRL_LINE_REALS),
+                  each = frl_round_up(units, FRL_LINE_REALS);
     frl_recurrence job = {
         .call = call,
         .backward = backward,
@@ -111,6 +111,6 @@ void frl_team_multiply(const frl_recurrence *job, frl_team_rows team, float *rec
         product.columns = frl_min(count * panels->width, width - column);
         product.b = frl_panels_from(*panels, 0, column);
         product.c = row + to + column;
-        frl_multiply(&product);
+        frl_multiply_tiles(&product);
     }
 }

@@ -17,7 +17,7 @@ static frl_matrices projection(const frl_recurrence *job, int64_t rows) {
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     frl_recurrence job = frl_recurrence_of(call, &measure);
     frl_matrices product = projection(&job, job.packing.batch * job.packing.time);
     return measure.used_bytes + call->threads * frl_matrices_bytes(&product);

@@ -18,7 +18,7 @@ static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
     gradient_job job = {frl_recurrence_of(call, scratch)};
     const frl_recurrence *run = &job.run;
     int64_t rows = run->packing.batch * run->packing.time;
-    job.state_stride = frl_round_up(run->cell.units, FRL_LINE_FLOATS);
+    job.state_stride = frl_round_up(run->cell.units, FRL_LINE_REALS);
     job.gradients = frl_scratch_take(scratch, rows * run->stride, sizeof(float));
     job.states =
         frl_scratch_take(scratch, 2 * run->packing.batch * job.state_stride, sizeof(float));
@@ -33,7 +33,7 @@ static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
-    frl_scratch measure = {0};
+    frl_scratch measure = {.only_measures = true};
     describe(call, &measure);
     return measure.used_bytes;
 }

@@ -1,19 +1,32 @@
 #include "backend/cpu/kernels/kernels.h"
-#include "backend/cpu/mask.h"
+#include "backend/cpu/shared.h"
 
 #define LIST(file) FRL_KERNELS(file),
+
+#ifdef FRL_FLOAT64
+
+const frl_kernel *const FRL_PER_ISA(lists)[] = {FRL_REAL_KERNEL_FILES(LIST) NULL};
+
+#else
+
 #define TEXT(name) QUOTE(name)
 #define QUOTE(name) #name
+#define FLOAT64_LISTS FRL_JOIN(FRL_FLOAT64_ISA, lists)
 
-static const frl_kernel *const lists[] = {FRL_KERNEL_FILES(LIST) frl_step_kernels};
+extern const frl_kernel *const FLOAT64_LISTS[];
+static const frl_kernel *const lists[] = {FRL_KERNEL_FILES(LIST) frl_arrange_kernels,
+                                          frl_step_kernels, NULL};
 
 static const frl_kernel *find(const frl_op *op, const frl_call *call) {
-    const frl_tensor *result = op->outputs ? call->outputs[0] : call->inputs[0];
-    if (result->dtype != FERRULE_FLOAT32) return NULL;
-    for (size_t i = 0; i < FRL_COUNT(lists); i++)
-        for (const frl_kernel *kernel = lists[i]; kernel->op; kernel++)
+    ferrule_dtype dtype = (op->outputs ? call->outputs[0] : call->inputs[0])->dtype;
+    if (dtype != FERRULE_FLOAT32 && dtype != FERRULE_FLOAT64) return NULL;
+    for (const frl_kernel *const *list = dtype == FERRULE_FLOAT32 ? lists : FLOAT64_LISTS; *list;
+         list++)
+        for (const frl_kernel *kernel = *list; kernel->op; kernel++)
             if (kernel->op == op) return kernel;
     return NULL;
 }
 
 const frl_backend FRL_PER_ISA(backend) = {"cpu", TEXT(FRL_ISA), find};
+
+#endif

@@ -7,7 +7,7 @@
 
 // A zeroed tail does nothing. The bias is by column; the others are laid out like the result.
 typedef struct {
-    const float *bias, *residual, *gate;
+    const real *bias, *residual, *gate;
     bool relu;
 } frl_tail;
 

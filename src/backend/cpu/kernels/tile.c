@@ -5,7 +5,7 @@ enum { MOST_ROWS = 8 };
 // Rows past the last real one repeat it, and so store the same results again.
 typedef struct {
     const frl_product *product;
-    const float *a[MOST_ROWS], *b;
+    const real *a[MOST_ROWS], *b;
     int64_t c_offsets[MOST_ROWS];
     int64_t rows, column, columns;
 } tile;
@@ -18,7 +18,7 @@ static int64_t row_start(const frl_row_starts *starts, int64_t row) {
 
 FRL_INLINE void accumulate(sums sum, const tile *at, int rows, int vectors) {
     const frl_product *product = at->product;
-    const float *b = at->b, *a[MOST_ROWS];
+    const real *b = at->b, *a[MOST_ROWS];
     const int64_t a_step = product->a_step, b_step = product->b.step;
 #pragma GCC unroll 8
     for (int row = 0; row < rows; row++) {
@@ -51,7 +51,7 @@ static void finish(const tile *at, sums sum) {
     const frl_tail tail = at->product->tail;
     const bool accumulates = at->product->accumulates;
     const int64_t column = at->column, columns = at->columns;
-    float *c = at->product->c;
+    real *c = at->product->c;
     for (int64_t row = 0, rows = at->rows; row < rows; row++) {
         int64_t offset = at->c_offsets[row] + column;
         for (int64_t i = 0; i < columns; i += LANES) {
@@ -66,9 +66,9 @@ static void finish(const tile *at, sums sum) {
 // Whole vectors with at most a bias and a relu, straight from registers.
 FRL_INLINE void finish_quickly(const tile *at, sums sum, int rows, int vectors) {
     const frl_product *product = at->product;
-    const float *bias = product->tail.bias ? product->tail.bias + at->column : NULL;
+    const real *bias = product->tail.bias ? product->tail.bias + at->column : NULL;
     const vector lowest = vector_all(product->tail.relu ? 0 : -INFINITY);
-    float *c = product->c + at->column;
+    real *c = product->c + at->column;
     if (product->accumulates) {
 #pragma GCC unroll 8
         for (int row = 0; row < rows; row++)
@@ -85,7 +85,7 @@ FRL_INLINE void finish_quickly(const tile *at, sums sum, int rows, int vectors) 
     }
 #pragma GCC unroll 8
     for (int row = 0; row < rows; row++) {
-        float *to = c + at->c_offsets[row];
+        real *to = c + at->c_offsets[row];
 #pragma GCC unroll 4
         for (int64_t i = 0; i < vectors; i++)
             vector_store(to + i * LANES, vector_at_least(sum[row][i], lowest), LANES);
@@ -136,7 +136,7 @@ __attribute__((noinline)) static void run_by_size(const tile *at) {
     }
 }
 
-void frl_multiply(const frl_product *product) {
+void frl_multiply_tiles(const frl_product *product) {
     const int64_t most = frl_tile_rows(&product->b), width = product->b.width;
     tile at;
     at.product = product;

@@ -16,11 +16,11 @@ typedef struct {
 // each of `segment_length` elements that lie `a_step` apart; b has a row for each element.
 typedef struct {
     int64_t rows, columns;
-    const float *a;
+    const real *a;
     frl_row_starts a_rows, segments;
     int64_t segment_count, segment_length, a_step;
     frl_panels b;
-    float *c;
+    real *c;
     frl_row_starts c_rows;
     bool accumulates;
     frl_tail tail;
@@ -31,10 +31,10 @@ static inline int64_t frl_tile_rows(const frl_panels *b) {
     return b->width == PANEL_WIDTH ? 6 : 8;
 }
 
-#define frl_multiply FRL_PER_ISA(multiply)
+#define frl_multiply_tiles FRL_PER_ISA(multiply_tiles)
 
 // Each result is summed in the order of its row of a, whatever the number of rows and columns.
 // It is fastest when b fits the second-level cache.
-void frl_multiply(const frl_product *product);
+void frl_multiply_tiles(const frl_product *product);
 
 #endif

@@ -7,20 +7,20 @@ frl_updater frl_updater_of(const frl_call *call) {
     const frl_update_attributes *update = call->attributes;
     const frl_tensor *rates = call->inputs[FRL_UPDATE_RATES];
     return (frl_updater){.rule = update->rule,
-                         .weights = frl_input(call, FRL_UPDATE_WEIGHTS),
+                         .weights = call->inputs[FRL_UPDATE_WEIGHTS]->data,
                          .first = frl_input(call, FRL_UPDATE_FIRST),
                          .second = frl_input(call, FRL_UPDATE_SECOND),
-                         .size = (float)frl_get(rates, FRL_RATE_SIZE),
-                         .keep = (float)frl_get(rates, FRL_RATE_KEEP),
-                         .gain = (float)frl_get(rates, FRL_RATE_GAIN),
-                         .epsilon = (float)frl_get(rates, FRL_RATE_EPSILON),
-                         .l2 = (float)update->l2,
-                         .beta1 = (float)update->beta1,
-                         .first_share = (float)(1 - update->beta1),
-                         .second_share = (float)(1 - update->beta2)};
+                         .size = (real)frl_get(rates, FRL_RATE_SIZE),
+                         .keep = (real)frl_get(rates, FRL_RATE_KEEP),
+                         .gain = (real)frl_get(rates, FRL_RATE_GAIN),
+                         .epsilon = (real)frl_get(rates, FRL_RATE_EPSILON),
+                         .l2 = (real)update->l2,
+                         .beta1 = (real)update->beta1,
+                         .first_share = (real)(1 - update->beta1),
+                         .second_share = (real)(1 - update->beta2)};
 }
 
-FRL_INLINE vector move_toward(float *mean, vector value, float share, int64_t count) {
+FRL_INLINE vector move_toward(real *mean, vector value, real share, int64_t count) {
     vector old = vector_load(mean, count);
     vector moved = vector_multiply_add(value - old, vector_all(share), old);
     vector_store(mean, moved, count);
@@ -48,7 +48,7 @@ FRL_INLINE void update_vector(const frl_updater *with, int64_t i, vector gradien
 }
 
 void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride,
-                      const float *gradient, int64_t gradient_stride, int64_t rows,
+                      const real *gradient, int64_t gradient_stride, int64_t rows,
                       int64_t columns) {
     const frl_updater with = *updater; // A copy, which the stores cannot be thought to change.
     for (int64_t row = 0; row < rows; row++)
@@ -60,7 +60,7 @@ void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride
 
 static void update_range(const frl_call *call, int64_t first, int64_t end) {
     frl_updater updater = frl_updater_of(call);
-    const float *gradient = frl_input(call, FRL_UPDATE_GRADIENT);
+    const real *gradient = frl_input(call, FRL_UPDATE_GRADIENT);
     frl_update_block(&updater, first, 0, gradient + first, 0, 1, end - first);
 }
 
@@ -73,11 +73,11 @@ static void track(const frl_call *call) {
     int64_t rows = frl_tensor_rows(call->inputs[2]);
     rows = frl_real_rows(frl_row_mask_of(call, 3, rows), rows);
     if (rows == 0) return;
-    float correction = (float)frl_track_correction(attributes, rows);
+    real correction = (real)frl_track_correction(attributes, rows);
     for (int64_t i = 0, count = frl_tensor_count(call->inputs[0]); i < count; i += LANES)
         move_toward(frl_input(call, 0) + i,
                     correction * vector_load(frl_input(call, 1) + i, count - i),
-                    (float)(1 - attributes->momentum), count - i);
+                    (real)(1 - attributes->momentum), count - i);
 }
 
 const frl_kernel FRL_KERNELS(update)[] = {{&frl_op_update, update}, {&frl_op_track, track}, {0}};

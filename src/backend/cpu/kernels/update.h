@@ -7,8 +7,8 @@
 
 typedef struct {
     frl_rule rule;
-    float *weights, *first, *second;
-    float size, keep, gain, epsilon, l2, beta1, first_share, second_share;
+    real *weights, *first, *second;
+    real size, keep, gain, epsilon, l2, beta1, first_share, second_share;
 } frl_updater;
 
 #define frl_updater_of FRL_PER_ISA(updater_of)
@@ -18,7 +18,6 @@ frl_updater frl_updater_of(const frl_call *call);
 
 // Weight `offset + row * stride + column` takes gradient[row * gradient_stride + column].
 void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride,
-                      const float *gradient, int64_t gradient_stride, int64_t rows,
-                      int64_t columns);
+                      const real *gradient, int64_t gradient_stride, int64_t rows, int64_t columns);
 
 #endif

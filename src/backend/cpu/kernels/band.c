@@ -1,4 +1,4 @@
-#include "backend/cpu/band.h"
+#include "backend/cpu/kernels/band.h"
 
 #include <string.h>
 
@@ -16,8 +16,8 @@ frl_bands frl_bands_of(const frl_geometry *geometry, int64_t channels) {
     bands.down = frl_divide_up(output[FRL_HEIGHT], FRL_MOST_BAND_CELLS / bands.width);
     bands.height = frl_divide_up(output[FRL_HEIGHT], bands.down);
     bands.count = geometry->batch * output[FRL_DEPTH] * bands.down * bands.across;
-    bands.row_floats = reach(geometry, FRL_WIDTH, bands.width) * channels;
-    bands.plane_floats = reach(geometry, FRL_HEIGHT, bands.height) * bands.row_floats;
+    bands.row_size = reach(geometry, FRL_WIDTH, bands.width) * channels;
+    bands.plane_size = reach(geometry, FRL_HEIGHT, bands.height) * bands.row_size;
     return bands;
 }
 
@@ -49,18 +49,17 @@ int64_t frl_patch_size(const frl_geometry *geometry, int64_t channels) {
     return fits ? frl_min(size, FRL_MOST_ELEMENTS) : FRL_MOST_ELEMENTS;
 }
 
-// Copies floats [first, first + count) of a row of `length`, with zeros for those outside it.
-static void copy_padded(float *to, const float *row, int64_t length, int64_t first, int64_t count) {
+// Copies values [first, first + count) of a row of `length`, with zeros for those outside it.
+static void copy_padded(real *to, const real *row, int64_t length, int64_t first, int64_t count) {
     int64_t start = frl_clamp(-first, 0, count), end = frl_clamp(length - first, start, count);
     memset(to, 0, (size_t)start * sizeof *to);
     if (end > start) memcpy(to + start, row + first + start, (size_t)(end - start) * sizeof *to);
     memset(to + end, 0, (size_t)(count - end) * sizeof *to);
 }
 
-void frl_patch_fill(float *patch, const frl_bands *bands, const frl_band *band,
-                    const float *input) {
+void frl_patch_fill(real *patch, const frl_bands *bands, const frl_band *band, const real *input) {
     const frl_geometry *geometry = &bands->geometry;
-    const int64_t *sizes = geometry->input, row_floats = sizes[FRL_WIDTH] * bands->channels;
+    const int64_t *sizes = geometry->input, row_size = sizes[FRL_WIDTH] * bands->channels;
     int64_t first[FRL_MAX_AXES];
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
         first[axis] = band->start[axis] * geometry->stride[axis] - geometry->before[axis];
@@ -70,18 +69,27 @@ void frl_patch_fill(float *patch, const frl_bands *bands, const frl_band *band,
         int64_t z = first[FRL_DEPTH] + plane * geometry->dilation[FRL_DEPTH];
         for (int64_t row = 0, y = first[FRL_HEIGHT]; row < rows; row++, y++) {
             bool inside = z >= 0 && z < sizes[FRL_DEPTH] && y >= 0 && y < sizes[FRL_HEIGHT];
-            copy_padded(patch + plane * bands->plane_floats + row * bands->row_floats,
-                        inside ? input + (z * sizes[FRL_HEIGHT] + y) * row_floats : input,
-                        inside ? row_floats : 0, first[FRL_WIDTH] * bands->channels,
-                        bands->row_floats);
+            copy_padded(patch + plane * bands->plane_size + row * bands->row_size,
+                        inside ? input + (z * sizes[FRL_HEIGHT] + y) * row_size : input,
+                        inside ? row_size : 0, first[FRL_WIDTH] * bands->channels, bands->row_size);
         }
+    }
+}
+
+void frl_patch_windows(int64_t windows[FRL_MOST_BAND_CELLS], const frl_bands *bands,
+                       const frl_band *band) {
+    const int64_t *stride = bands->geometry.stride;
+    const int64_t step = stride[FRL_WIDTH] * bands->channels, width = band->width;
+    for (int64_t y = 0; y < band->height; y++) {
+        int64_t row = y * stride[FRL_HEIGHT] * bands->row_size;
+        for (int64_t x = 0; x < width; x++) *windows++ = row + x * step;
     }
 }
 
 int64_t frl_patch_tap(const frl_bands *bands, int64_t tap) {
     const int64_t *size = bands->geometry.size, *dilation = bands->geometry.dilation;
     int64_t row = tap / size[FRL_WIDTH];
-    return row / size[FRL_HEIGHT] * bands->plane_floats +
-           row % size[FRL_HEIGHT] * dilation[FRL_HEIGHT] * bands->row_floats +
+    return row / size[FRL_HEIGHT] * bands->plane_size +
+           row % size[FRL_HEIGHT] * dilation[FRL_HEIGHT] * bands->row_size +
            tap % size[FRL_WIDTH] * dilation[FRL_WIDTH] * bands->channels;
 }
