@@ -72,13 +72,17 @@ def table(results: dict[str, Times]) -> str:
     for workload, times in results.items():
         rows.append([workload, *(f"{ms:.3f}" for ms in times.values()), f"{speedup(times):.2f}"])
     rows.append(["geometric mean", *("" for _ in contenders), f"{mean:.2f}"])
-    return "\n".join(row[0].ljust(15) + "".join(cell.rjust(15) for cell in row[1:]) for row in rows)
+    return "\n".join(row[0].ljust(17) + "".join(cell.rjust(15) for cell in row[1:]) for row in rows)
 
 
 def parse_arguments() -> argparse.Namespace:
     workloads = sorted(path.stem for path in BENCH.glob("*.json"))
+    # These are run only when named, and JAX lacks them.
+    blocks = sorted(f"blocks/{path.stem}" for path in BENCH.glob("blocks/*.json"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=workloads, help=", ".join(workloads))
+    parser.add_argument(
+        "workloads", nargs="*", default=workloads, help=", ".join(workloads + blocks)
+    )
     parser.add_argument(
         "--peers", type=lambda text: text.split(","), default=list(PEERS), help=",".join(PEERS)
     )
@@ -87,9 +91,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--tool", type=Path, default=BENCH.parent / "build/release/ferrule")
     arguments = parser.parse_args()
-    for given, known in (arguments.workloads, workloads), (arguments.peers, list(PEERS)):
+    for given, known in (arguments.workloads, workloads + blocks), (arguments.peers, list(PEERS)):
         for name in set(given) - set(known):
             parser.error(f"there is no '{name}'; choose from {', '.join(known)}")
+    if set(arguments.workloads) & set(blocks) and "jax" in arguments.peers:
+        parser.error("JAX lacks the blocks; add --peers torch-eager,torch-compile")
     if min(arguments.rounds, arguments.threads, arguments.seconds) <= 0:
         parser.error("--rounds, --seconds and --threads must be above 0")
     if not arguments.tool.is_file():

@@ -98,6 +98,42 @@ def resnet20() -> nn.Module:
     )
 
 
+class InvertedResidual(nn.Module):
+    """MobileNetV2's block."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        wide = 6 * inputs
+        self.adds = stride == 1
+        self.body = nn.Sequential(
+            *(nn.Conv2d(inputs, wide, 1, bias=False), nn.BatchNorm2d(wide), nn.ReLU6()),
+            nn.Conv2d(wide, wide, 3, stride, 1, groups=wide, bias=False),
+            *(nn.BatchNorm2d(wide), nn.ReLU6()),
+            *(nn.Conv2d(wide, outputs, 1, bias=False), nn.BatchNorm2d(outputs)),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.body(x)
+        return x + y if self.adds else y
+
+
+def mobilenet() -> nn.Module:
+    blocks = InvertedResidual(24, 24, 1), InvertedResidual(24, 32, 2)
+    return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 10))
+
+
+class Decoder(nn.Sequential):
+    """Doubles the image three times, and gives ten classes at each pixel."""
+
+    def __init__(self) -> None:
+        stages = [nn.ConvTranspose2d(a, b, 4, 2, 1) for a, b in pairwise((128, 64, 32, 16))]
+        super().__init__(*(m for stage in stages for m in (stage, nn.ReLU())), nn.Conv2d(16, 10, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = super().forward(x)  # type: ignore[no-untyped-call, unused-ignore]
+        return logits.permute(0, 2, 3, 1).flatten(0, 2)
+
+
 @dataclass
 class Workload:
     build: Callable[[], nn.Module]
@@ -114,6 +150,8 @@ WORKLOADS = {
     "resnet20": Workload(resnet20, 64, (3, 32, 32), optimizer="momentum"),
     "char-lstm": Workload(CharLstm, 32, (64,), tokens=True),
     "ragged-gru": Workload(RaggedGru, 32, (64, 32)),
+    "blocks/mobilenet": Workload(mobilenet, 32, (24, 28, 28)),
+    "blocks/decoder": Workload(Decoder, 32, (128, 8, 8)),
 }
 
 
