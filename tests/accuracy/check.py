@@ -44,6 +44,8 @@ CASES = [
          "examples/forecast.json --holdout 0.1", "rmse_over_last_value", 0.9),
     Case("shakespeare-one-epoch", "{shared}/tinyshakespeare/input.txt",
          "examples/shakespeare.json --holdout 0.1 --epochs 1", "loss", 1.75),
+    Case("transformer", "{shared}/tinyshakespeare/input.txt",
+         "examples/transformer.json --holdout 0.1", "loss", 1.88, long=True),
     Case("shakespeare", "{shared}/tinyshakespeare/input.txt",
          "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
 ]
