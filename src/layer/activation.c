@@ -24,8 +24,7 @@ typedef struct {
 #define ANY_NUMBER FRL_REAL(-FLT_MAX, FLT_MAX)
 
 static const frl_field fields[] = {
-    {FRL_FIELD(activation_config, activation), FRL_CHOICE(frl_activations), NULL,
-     "See the list of activations."},
+    {FRL_FIELD(activation_config, activation), FRL_CHOICE(frl_activations), NULL, "The function."},
     {FRL_FIELD(activation_config, alpha), ANY_NUMBER, FRL_AUTO,
      "The slope below zero of `leaky_relu` (0.2) or below the threshold of `relu` (0), or the "
      "depth of `elu` (1)."},

@@ -48,6 +48,13 @@ int frl_optimizer_slots(const char *names[FRL_MOST_OPTIMIZER_SLOTS],
     return 2;
 }
 
+static bool is_looked_up(const frl_graph *graph, frl_value weights) {
+    for (int64_t i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i].op == &frl_op_scatter_add && graph->nodes[i].inputs[0] == weights)
+            return true;
+    return false;
+}
+
 static void add_update(frl_graph *graph, const frl_train_settings *settings, frl_value weights,
                        frl_value rates, frl_value gradient) {
     const char *names[FRL_MOST_OPTIMIZER_SLOTS];
@@ -62,6 +69,10 @@ static void add_update(frl_graph *graph, const frl_train_settings *settings, frl
     frl_update_attributes rule = update_rule(settings);
     const frl_node *source = frl_producer(graph, gradient);
     bool by_rows = settings->sparse && source->op == &frl_op_scatter_add;
+    if (settings->sparse && !by_rows && is_looked_up(graph, weights))
+        frl_graph_fail(
+            graph, FERRULE_E_OPTION,
+            "'sparse' cannot update an embedding that several layers share; set sparse=false");
     if (by_rows) {
         operands[FRL_UPDATE_GRADIENT] = source->inputs[3];
         operands[FRL_UPDATE_INDICES] = source->inputs[1];

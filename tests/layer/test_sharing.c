@@ -42,6 +42,19 @@ TEST(tensors_that_do_not_fit_are_not_shared) {
                  FERRULE_E_OPTION, "'a.gamma', which 'a' lacks");
 }
 
+TEST(a_shared_embedding_refuses_sparse_updates) {
+    ferrule_model *model = model_of(
+        NULL, "{'inputs': {'a': [1], 'b': [1]}, 'layers': ["
+              "{'type': 'embedding', 'name': 'left', 'inputs': ['a'], 'vocabulary': 3, 'units': 2},"
+              "{'type': 'embedding', 'name': 'right', 'inputs': ['b'], 'vocabulary': 3, 'units': 2,"
+              "'weights_of': 'left'},"
+              "{'type': 'dot', 'inputs': ['left', 'right']}, {'type': 'loss', 'loss': 'mse'}]}");
+    ferrule_report *report = NULL;
+    EXPECT_ERROR("sparse", ferrule_model_summarize(&report, model, "sparse=true"), FERRULE_E_OPTION,
+                 "several layers share");
+    ferrule_model_free(model);
+}
+
 TEST(targets_that_moved_steps_would_miss_are_refused) {
     static const float x[4] = {0}, masks[][4] = {{1, 1, 0, 0}, {0, 0, 1, 1}, {1, 0, 1, 0}};
     ferrule_model *model = model_of(
@@ -69,6 +82,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_weight_gets_the_sum_of_its_gradients),
         cmocka_unit_test(tensors_that_do_not_fit_are_not_shared),
+        cmocka_unit_test(a_shared_embedding_refuses_sparse_updates),
         cmocka_unit_test(targets_that_moved_steps_would_miss_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
