@@ -81,7 +81,9 @@ typedef enum ferrule_dtype {
     FERRULE_FLOAT64 = 1,
     FERRULE_INT32 = 2,
     FERRULE_INT64 = 3,
-    FERRULE_UINT8 = 4, ///< As a network's input, bytes are pixels: 0 to 255 is read as 0 to 1.
+    FERRULE_UINT8 = 4,    ///< As a network's input, bytes are pixels: 0 to 255 is read as 0 to 1.
+    FERRULE_FLOAT16 = 5,  ///< IEEE 754 binary16, held in a uint16_t.
+    FERRULE_BFLOAT16 = 6, ///< The upper 16 bits of a float32, held in a uint16_t.
 } ferrule_dtype;
 
 #define FERRULE_MAX_RANK 8

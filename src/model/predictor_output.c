@@ -110,7 +110,7 @@ ferrule_status ferrule_predictor_get_output(void *values, const ferrule_predicto
     ferrule_status status = find_output(&output, predictor, name);
     if (status) return status;
     if (!frl_dtype_is_real(dtype))
-        return frl_fail(FERRULE_E_USAGE, "an output is copied as float32 or float64");
+        return frl_fail(FERRULE_E_USAGE, "an output is copied as a floating-point type");
     status = check_count(&output, false, count);
     if (status) return status;
     int64_t channels = frl_tensor_channels(output.values);

@@ -44,7 +44,7 @@ static ferrule_status check_copy(const frl_state *state, int64_t rows, ferrule_d
                                  size_t count) {
     ferrule_shape shape = frl_shape_batched(rows, &state->shape);
     if (!frl_dtype_is_real(dtype))
-        return frl_fail(FERRULE_E_USAGE, "a state is copied as float32 or float64");
+        return frl_fail(FERRULE_E_USAGE, "a state is copied as a floating-point type");
     if (count == (size_t)frl_shape_count(&shape)) return FERRULE_OK;
     return frl_fail(FERRULE_E_SHAPE, "this much of state '%s' is %s, which is %lld values, not %zu",
                     state->name, frl_shape_text(&shape).chars, (long long)frl_shape_count(&shape),

@@ -76,7 +76,7 @@ static ferrule_status locate(int64_t *start, const ferrule_model *model, const c
                         frl_suggestion_hint(&suggestion));
     }
     if (!frl_dtype_is_real(dtype))
-        return frl_fail(FERRULE_E_USAGE, "a tensor is copied as float32 or float64");
+        return frl_fail(FERRULE_E_USAGE, "a tensor is copied as a floating-point type");
     if (count != (size_t)frl_shape_count(&found->shape))
         return frl_fail(FERRULE_E_SHAPE, "'%s' has shape %s, which is %lld values, not %zu", name,
                         frl_shape_text(&found->shape).chars,

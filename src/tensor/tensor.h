@@ -3,6 +3,7 @@
 #define FRL_TENSOR_TENSOR_H
 
 #include "base/fields.h"
+#include "tensor/half.h"
 #include "tensor/shape.h"
 
 #include <string.h>
@@ -18,9 +19,10 @@ extern const frl_choice frl_real_dtypes[];
 
 bool frl_dtype_is_valid(ferrule_dtype dtype);
 size_t frl_dtype_size(ferrule_dtype dtype);
+const char *frl_dtype_name(ferrule_dtype dtype);
 
 static inline bool frl_dtype_is_real(ferrule_dtype dtype) {
-    return dtype == FERRULE_FLOAT32 || dtype == FERRULE_FLOAT64;
+    return dtype == FERRULE_FLOAT32 || dtype == FERRULE_FLOAT64 || frl_dtype_is_half(dtype);
 }
 
 static inline int64_t frl_tensor_count(const frl_tensor *tensor) {
@@ -51,6 +53,8 @@ static inline double frl_element_get(ferrule_dtype dtype, const void *values, in
     case FERRULE_INT32: return ((const int32_t *)values)[index];
     case FERRULE_INT64: return (double)((const int64_t *)values)[index];
     case FERRULE_UINT8: return ((const uint8_t *)values)[index];
+    case FERRULE_FLOAT16:
+    case FERRULE_BFLOAT16: return frl_half_widen(dtype, ((const uint16_t *)values)[index]);
     }
     return 0;
 }
@@ -63,6 +67,8 @@ static inline void frl_element_set(ferrule_dtype dtype, void *values, int64_t in
     case FERRULE_INT32: ((int32_t *)values)[index] = (int32_t)value; break;
     case FERRULE_INT64: ((int64_t *)values)[index] = (int64_t)value; break;
     case FERRULE_UINT8: ((uint8_t *)values)[index] = (uint8_t)value; break;
+    case FERRULE_FLOAT16:
+    case FERRULE_BFLOAT16: ((uint16_t *)values)[index] = frl_half_narrow(dtype, value); break;
     }
 }
 

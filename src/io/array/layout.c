@@ -2,24 +2,15 @@
 
 #include "io/input.h"
 
-#include <math.h>
 #include <string.h>
 
 // The narrowest type that keeps every value. Booleans are not bytes, which would be read as pixels.
 static ferrule_dtype dtype_of(const frl_layout *layout) {
     int size = layout->element_size;
+    if (layout->kind == 'f' && size == 2) return FERRULE_FLOAT16;
     if (layout->kind == 'f') return size == 8 ? FERRULE_FLOAT64 : FERRULE_FLOAT32;
     if (layout->kind == 'u' && size == 1) return FERRULE_UINT8;
     return size == 8 || (layout->kind == 'u' && size == 4) ? FERRULE_INT64 : FERRULE_INT32;
-}
-
-static float from_half(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    float fraction = (float)(bits & 1023);
-    float magnitude = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
-                      : exponent == 0 ? ldexpf(fraction, -24)
-                                      : ldexpf(1024 + fraction, exponent - 25);
-    return bits >> 15 ? -magnitude : magnitude;
 }
 
 // Returns false if the value does not fit.
@@ -31,8 +22,8 @@ static bool convert_element(const frl_tensor *to, int64_t index, const frl_layou
     if (layout->kind == 'i') bits = (bits ^ sign) - sign;
     if (layout->kind == 'b') bits = bits != 0;
     void *place = frl_element(to->dtype, to->data, index);
-    if (layout->kind == 'f' && size == 2) {
-        *(float *)place = from_half(bits);
+    if (to->dtype == FERRULE_FLOAT16) {
+        *(uint16_t *)place = (uint16_t)bits;
     } else if (to->dtype == FERRULE_UINT8) {
         *(uint8_t *)place = (uint8_t)bits;
     } else if (frl_dtype_size(to->dtype) == 4) {
