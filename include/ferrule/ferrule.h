@@ -16,6 +16,8 @@
 #include <ferrule/io.h>
 #include <ferrule/model.h>
 #include <ferrule/predict.h>
+#include <ferrule/tensor.h>
 #include <ferrule/train.h>
+#include <ferrule/workspace.h>
 
 #endif
