@@ -10,8 +10,8 @@ const flag common_flags[] = {
 };
 
 const flag compute_flags[] = {
-    {"dtype", "float32|float64", CHOICE, FOR_MODEL,
-     "The type to compute in. Default: the model's."},
+    {"dtype", "float32|float64|float16|bfloat16", CHOICE, FOR_MODEL,
+     "The type of the weights. The 16-bit types compute in float32. Default: the model's."},
     {"layout", "channels_last|channels_first", CHOICE, FOR_MODEL,
      "Where the channels are in arrays, predictions and a description's inputs. Default: the "
      "model's."},

@@ -3,6 +3,7 @@
 #define FERRULE_DATA_H
 
 #include <ferrule/core.h>
+#include <ferrule/tensor.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,6 +28,10 @@ FERRULE_API ferrule_status ferrule_data_new(ferrule_data **out, ferrule_context 
 FERRULE_API ferrule_status ferrule_data_add_array(ferrule_data *data, const char *name,
                                                   ferrule_dtype dtype, ferrule_shape shape,
                                                   const void *values);
+
+/// As ferrule_data_add_array, for a tensor or a view. It is copied, so its scope may then close.
+FERRULE_API ferrule_status ferrule_data_add_tensor(ferrule_data *data, const char *name,
+                                                   ferrule_tensor tensor);
 
 /// As ferrule_data_add_array, for `count` sequences packed end to end. The first axis of `shape`
 /// counts frames, and sequence i is those from starts[i] up to starts[i + 1]. The `count` + 1

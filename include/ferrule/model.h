@@ -43,7 +43,8 @@ FERRULE_API ferrule_node ferrule_join(ferrule_builder *builder, const char *type
 
 /// Makes a model with fresh weights. The builder may be freed afterwards. Options:
 ///   seed         Seeds the weights, the order of examples and dropout. Default 0.
-///   dtype        `float32` (default) or `float64`.
+///   dtype        `float32` (default) or `float64`; or `float16` or `bfloat16`, which round the
+///                parameters to 16 bits, and save them so, but compute and train in float32.
 ///   standardize  Whether to standardise each channel of arrays, as a table's numbers always are.
 FERRULE_API ferrule_status ferrule_model_build(ferrule_model **out, const ferrule_builder *builder,
                                                const char *options, ...) FERRULE_FORMAT(3);
@@ -73,6 +74,11 @@ FERRULE_API ferrule_status ferrule_model_save(const ferrule_model *model, const 
 /// size alone; one that is too small is an error, with `*size_bytes` still set.
 FERRULE_API ferrule_status ferrule_model_save_memory(size_t *size_bytes, const ferrule_model *model,
                                                      void *buffer, size_t capacity_bytes);
+
+/// Drops the optimizer's state, the position in training and any float32 master weights, so that
+/// the model saves as a smaller file. It predicts as before, but cannot resume. It must have no
+/// trainer.
+FERRULE_API ferrule_status ferrule_model_drop_training_state(ferrule_model *model);
 
 FERRULE_API void ferrule_model_free(ferrule_model *model);
 

@@ -44,6 +44,12 @@ FERRULE_API ferrule_status ferrule_predictor_set_input(ferrule_predictor *predic
                                                        const char *name, ferrule_dtype dtype,
                                                        ferrule_shape shape, const void *values);
 
+/// The same from a tensor or a view. It is copied, so its scope may close before the run. The room
+/// for the copy is allocated only for a tensor larger than any before.
+FERRULE_API ferrule_status ferrule_predictor_set_input_tensor(ferrule_predictor *predictor,
+                                                              const char *name,
+                                                              ferrule_tensor tensor);
+
 /// Sets an input to `count` sequences packed end to end. The first axis of `shape` counts all their
 /// steps. Sequence i is those from starts[i] up to starts[i + 1], so there are `count` + 1 starts,
 /// from 0 to that total. Outputs that follow those steps are then packed too.
@@ -89,6 +95,13 @@ FERRULE_API ferrule_status ferrule_predictor_get_output(void *values,
                                                         const ferrule_predictor *predictor,
                                                         const char *name, ferrule_dtype dtype,
                                                         size_t count);
+
+/// The same into a tensor that it makes in `memory`, as ferrule_tensor_new does.
+FERRULE_API ferrule_status ferrule_predictor_get_output_tensor(ferrule_tensor *out,
+                                                               const ferrule_predictor *predictor,
+                                                               const char *name,
+                                                               ferrule_dtype dtype,
+                                                               ferrule_memory *memory);
 
 /// Writes 1 for each real position of an output, and 0 for padding. `count` must be the output's
 /// size less its channels, such as batch times steps.

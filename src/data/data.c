@@ -1,6 +1,7 @@
 #include "data/data.h"
 
 #include "base/number.h"
+#include "tensor/view.h"
 
 #include <string.h>
 
@@ -182,6 +183,18 @@ ferrule_status ferrule_data_add_callback(ferrule_data *data, const char *name, f
     if (!data || !name || !read) return frl_fail_null();
     return add_named(data, name,
                      (frl_array){.tensor = {dtype, shape, NULL}, .read = read, .user = user});
+}
+
+ferrule_status ferrule_data_add_tensor(ferrule_data *data, const char *name,
+                                       ferrule_tensor tensor) {
+    if (!data || !name) return frl_fail_null();
+    ferrule_status status = frl_view_check(&tensor, __func__);
+    if (status) return status;
+    void *values = frl_allocate_raw(data->context, frl_view_bytes(&tensor), 1);
+    if (!values) return FERRULE_E_MEMORY;
+    frl_view_gather(values, &tensor);
+    return add_named(data, name,
+                     (frl_array){.tensor = {tensor.dtype, tensor.shape, values}, .owned = true});
 }
 
 ferrule_status ferrule_data_add_sequences(ferrule_data *data, const char *name, ferrule_dtype dtype,

@@ -10,8 +10,9 @@ static const frl_choice layouts[] = {
     {"channels_last", FRL_CHANNELS_LAST}, {"channels_first", FRL_CHANNELS_FIRST}, {0}};
 
 const frl_field frl_model_fields[] = {
-    {FRL_FIELD(frl_model_options, dtype), FRL_CHOICE(frl_real_dtypes), "float32",
-     "The type of the weights and of the arithmetic."},
+    {FRL_NAMED_FIELD("dtype", frl_model_options, stored_dtype), FRL_CHOICE(frl_real_dtypes),
+     "float32",
+     "The type of the weights, and of the arithmetic, which is float32 for the 16-bit types."},
     {FRL_FIELD(frl_model_options, seed), FRL_SEED, "0",
      "Seeds the weights, the order of examples and dropout."},
     {FRL_FIELD(frl_model_options, standardize), FRL_BOOLEAN, "false",
@@ -23,7 +24,7 @@ const frl_field frl_model_fields[] = {
 
 frl_description frl_description_empty(const ferrule_context *context) {
     return (frl_description){.context = context,
-                             .options.dtype = FERRULE_FLOAT32,
+                             .options = {FERRULE_FLOAT32, FERRULE_FLOAT32},
                              .train.context = context,
                              .data.context = context};
 }
@@ -235,6 +236,8 @@ ferrule_status frl_description_set_options(frl_description *description, const c
     frl_settings settings[] = {{frl_model_fields, &options}, extra ? *extra : (frl_settings){0}};
     ferrule_status status =
         merged.status ? merged.status : frl_settings_read(settings, extra ? 2 : 1, merged.chars);
+    options.dtype =
+        frl_dtype_is_half(options.stored_dtype) ? FERRULE_FLOAT32 : options.stored_dtype;
     if (!status) description->options = options;
     frl_text_free(&merged);
     return status;

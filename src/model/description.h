@@ -24,7 +24,8 @@ typedef enum { FRL_CHANNELS_LAST, FRL_CHANNELS_FIRST } frl_data_layout;
 
 // What holds for the whole model.
 typedef struct {
-    ferrule_dtype dtype;
+    ferrule_dtype stored_dtype; // The option `dtype`: that of the parameters in the file.
+    ferrule_dtype dtype; // Follows from it: that of the arithmetic, and of the weights in memory.
     int64_t seed;
     bool standardize;
     frl_data_layout layout;

@@ -11,6 +11,29 @@
 #include <xxhash.h>
 #pragma GCC diagnostic pop
 
+enum { PREFIX_SIZE = FRL_STATE_NAME_SIZE + sizeof "training//", PIECE_ELEMENTS = 8192 };
+
+void frl_spans_write(const frl_span *spans, int count, frl_sink *sink, void *user) {
+    for (const frl_span *span = spans; span < spans + count; span++) {
+        if (!frl_dtype_is_half(span->narrows_to)) {
+            sink(user, span->bytes, span->size_bytes);
+            continue;
+        }
+        uint16_t piece[PIECE_ELEMENTS];
+        int64_t elements = (int64_t)(span->size_bytes / sizeof *piece);
+        for (int64_t first = 0; first < elements; first += PIECE_ELEMENTS) {
+            int64_t length = frl_min(PIECE_ELEMENTS, elements - first);
+            frl_convert(span->narrows_to, piece, FERRULE_FLOAT32,
+                        (const float *)span->bytes + first, length);
+            sink(user, piece, (size_t)length * sizeof *piece);
+        }
+    }
+}
+
+static void hash(void *state, const void *bytes, size_t size_bytes) {
+    XXH64_update(state, bytes, size_bytes);
+}
+
 size_t frl_checksum_place(const frl_span *header) {
     const size_t key_length = sizeof FRL_CHECKSUM_KEY - 1;
     for (size_t at = 0; at + key_length + FRL_CHECKSUM_DIGITS <= header->size_bytes; at++)
@@ -27,36 +50,51 @@ void frl_checksum(char digits[FRL_CHECKSUM_DIGITS + 1], const frl_span *header,
     XXH64_update(&state, header->bytes, place);
     XXH64_update(&state, FRL_CHECKSUM_ZEROS, FRL_CHECKSUM_DIGITS);
     XXH64_update(&state, (const char *)header->bytes + rest, header->size_bytes - rest);
-    for (int i = 0; i < count; i++) XXH64_update(&state, data[i].bytes, data[i].size_bytes);
+    frl_spans_write(data, count, hash, &state);
     frl_format(digits, FRL_CHECKSUM_DIGITS + 1, "%016llx",
                (unsigned long long)XXH64_digest(&state));
 }
 
-static ferrule_status visit_run(const ferrule_model *model, const frl_slot *slot, bool trainable,
-                                frl_tensor_visitor *visit, void *user) {
+// The parameters or the statistics, of the weights or of a slot.
+typedef struct {
+    const char *prefix;
+    void *values;
+    bool trainable;
+    frl_tensor_role role;
+} run;
+
+static ferrule_status visit_run(const ferrule_model *model, run part, frl_tensor_visitor *visit,
+                                void *user) {
     const frl_parameters *table = &model->parameters;
     ferrule_status status = FERRULE_OK;
     for (const frl_parameter *item = table->items;
          item && item < table->items + table->count && !status; item++) {
-        if (item->trainable != trainable) continue;
-        char name[sizeof item->name + sizeof slot->name + sizeof "training//"];
-        frl_format(name, sizeof name, "%s%s%s%s", slot ? "training/" : "", slot ? slot->name : "",
-                   slot ? "/" : "", item->name);
+        if (item->trainable != part.trainable) continue;
+        char name[sizeof item->name + PREFIX_SIZE];
+        frl_format(name, sizeof name, "%s%s", part.prefix, item->name);
         frl_tensor tensor = {frl_model_dtype(model), item->shape, NULL};
-        tensor.data = frl_element(tensor.dtype, slot ? slot->values : model->weights->values,
-                                  frl_parameter_start(table, item));
-        status = visit(user, name, &tensor);
+        tensor.data = frl_element(tensor.dtype, part.values, frl_parameter_start(table, item));
+        status = visit(user, name, &tensor, part.role);
     }
     return status;
 }
 
 ferrule_status frl_file_visit(const ferrule_model *model, frl_tensor_visitor *visit, void *user) {
+    void *weights = model->weights->values;
+    run parameters = {"", weights, true, frl_model_is_half(model) ? FRL_AS_ROUNDED : FRL_AS_IS};
     ferrule_status status = FERRULE_OK;
-    for (int run = 0; run < frl_file_run_count(model) && !status; run++) {
-        const frl_slot *slot = run ? &model->training.slots[run - 1] : NULL;
-        status = visit_run(model, slot, true, visit, user);
-        if (!status && (!slot || slot->has_statistics))
-            status = visit_run(model, slot, false, visit, user);
+    if (!frl_model_is_half(model)) status = visit_run(model, parameters, visit, user);
+    if (frl_model_has_masters(model))
+        status =
+            visit_run(model, (run){FRL_MASTER_PREFIX, weights, true, FRL_AS_MASTER}, visit, user);
+    if (!status) status = visit_run(model, (run){"", weights, false, FRL_AS_IS}, visit, user);
+    for (int i = 0; i < model->training.slot_count && !status; i++) {
+        const frl_slot *slot = &model->training.slots[i];
+        char prefix[PREFIX_SIZE];
+        frl_format(prefix, sizeof prefix, "training/%s/", slot->name);
+        status = visit_run(model, (run){prefix, slot->values, true, FRL_AS_IS}, visit, user);
+        if (!status && slot->has_statistics)
+            status = visit_run(model, (run){prefix, slot->values, false, FRL_AS_IS}, visit, user);
     }
-    return status;
+    return status || !frl_model_is_half(model) ? status : visit_run(model, parameters, visit, user);
 }

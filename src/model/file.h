@@ -7,6 +7,8 @@
 
 #define FRL_FORMAT_VERSION 1
 
+#define FRL_MASTER_PREFIX "training/master/"
+
 // The checksum is written in the header that it covers, and counts there as zeros.
 #define FRL_CHECKSUM_KEY "\"checksum\":\"xxh64:"
 #define FRL_CHECKSUM_ZEROS "0000000000000000"
@@ -15,7 +17,13 @@
 typedef struct {
     const void *bytes;
     size_t size_bytes;
+    ferrule_dtype narrows_to; // If this has 16 bits, `bytes` are floats, each of which gives two.
 } frl_span;
+
+typedef void frl_sink(void *user, const void *bytes, size_t size_bytes);
+
+// Passes the bytes of `count` spans to `sink`, in pieces.
+void frl_spans_write(const frl_span *spans, int count, frl_sink *sink, void *user);
 
 // Where the checksum's digits are in a header, or 0 if there is no room for them.
 size_t frl_checksum_place(const frl_span *header);
@@ -24,14 +32,15 @@ size_t frl_checksum_place(const frl_span *header);
 void frl_checksum(char digits[FRL_CHECKSUM_DIGITS + 1], const frl_span *header,
                   const frl_span *data, int count);
 
-// The file's runs of values: the weights, then each slot of the training state.
-static inline int frl_file_run_count(const ferrule_model *model) {
-    return 1 + model->training.slot_count;
-}
+// A parameter of a 16-bit model is in the file rounded and, with a training state, as a master too.
+typedef enum { FRL_AS_IS, FRL_AS_MASTER, FRL_AS_ROUNDED } frl_tensor_role;
 
-typedef ferrule_status frl_tensor_visitor(void *user, const char *name, const frl_tensor *tensor);
+// The tensor is as it is in memory.
+typedef ferrule_status frl_tensor_visitor(void *user, const char *name, const frl_tensor *tensor,
+                                          frl_tensor_role role);
 
-// Visits every tensor of the file, in the order of their bytes, until one visit fails.
+// Visits every tensor of the file, in the order of their bytes, until one visit fails. Rounded
+// parameters come last, so that no wider tensor is misaligned; masters take their place in front.
 ferrule_status frl_file_visit(const ferrule_model *model, frl_tensor_visitor *visit, void *user);
 
 #endif

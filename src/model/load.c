@@ -86,14 +86,28 @@ static ferrule_status read_training_state(ferrule_model *model, json_t *object) 
     return valid ? FERRULE_OK : frl_fail(FERRULE_E_FORMAT, "its training state is not valid");
 }
 
-static ferrule_status read_tensor(void *archive, const char *name, const frl_tensor *tensor) {
-    return frl_safetensors_read(archive, name, tensor);
+typedef struct {
+    const frl_safetensors *archive;
+    const ferrule_model *model;
+} reading;
+
+// The file's type need not be the model's, so either may have masters without the other. Each
+// parameter is read once, under its own name, from the finest copy that there is.
+static ferrule_status read_tensor(void *user, const char *name, const frl_tensor *tensor,
+                                  frl_tensor_role role) {
+    const reading *from = user;
+    if (role == FRL_AS_MASTER) return FERRULE_OK;
+    char master[sizeof FRL_MASTER_PREFIX + sizeof((frl_parameter *)0)->name];
+    frl_format(master, sizeof master, FRL_MASTER_PREFIX "%s", name);
+    bool has_master =
+        from->model->training.figure_count > 0 && frl_safetensors_is_half(from->archive, name);
+    return frl_safetensors_read(from->archive, has_master ? master : name, tensor);
 }
 
 static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archive) {
     if (frl_description_open_entry(&model->description) ||
         frl_parameters_elements(&model->parameters) >
-            (int64_t)(archive->data_bytes / sizeof(float)))
+            (int64_t)(archive->data_bytes / sizeof(uint16_t)))
         return frl_fail(FERRULE_E_FORMAT,
                         "it does not hold the weights that its description needs");
     json_t *training = NULL;
@@ -102,7 +116,10 @@ static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archi
     if (!status) status = parse_metadata(&training, archive, "training");
     if (!status && training) status = read_training_state(model, training);
     json_decref(training);
-    return status ? status : frl_file_visit(model, read_tensor, archive);
+    if (!status) status = frl_file_visit(model, read_tensor, &(reading){archive, model});
+    if (!status) status = frl_model_check_storable(model);
+    if (!status && !frl_model_has_masters(model)) frl_model_round(model, model->weights->values);
+    return status;
 }
 
 // The weights are settled, so another layout changes only how the data meets them.

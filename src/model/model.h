@@ -68,6 +68,23 @@ static inline ferrule_dtype frl_model_dtype(const ferrule_model *model) {
     return model->description.options.dtype;
 }
 
+static inline bool frl_model_is_half(const ferrule_model *model) {
+    return frl_dtype_is_half(model->description.options.stored_dtype);
+}
+
+// Whether the parameters in memory are finer than those that the model predicts with.
+static inline bool frl_model_has_masters(const ferrule_model *model) {
+    return frl_model_is_half(model) && model->training.figure_count > 0;
+}
+
+// Rounds the parameters in a set of weights to the type that they are stored in.
+void frl_model_round(const ferrule_model *model, void *values);
+
+// These refuse, by name, a parameter that rounding to a 16-bit type would make infinite.
+ferrule_status frl_check_storable(ferrule_dtype stored_dtype, const char *name,
+                                  const frl_tensor *tensor);
+ferrule_status frl_model_check_storable(const ferrule_model *model);
+
 static inline int64_t frl_slot_elements(const ferrule_model *model, bool has_statistics) {
     return has_statistics ? frl_parameters_elements(&model->parameters)
                           : model->parameters.trainable_elements;
@@ -78,6 +95,9 @@ ferrule_status frl_model_own_weights(ferrule_model *model);
 
 // Draws the weights from the description's seed.
 ferrule_status frl_model_initialize(ferrule_model *model);
+
+// The weights to predict with: the model's own, or a rounded copy of its masters. Release them.
+ferrule_status frl_model_served_weights(frl_weights **out, const ferrule_model *model);
 
 frl_weights *frl_weights_retain(frl_weights *weights);
 void frl_weights_release(frl_weights *weights, const ferrule_context *context);

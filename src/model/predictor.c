@@ -101,15 +101,18 @@ static ferrule_status prepare(ferrule_predictor *predictor, const predictor_opti
     predictor->ports_refitted = model->ports_refitted;
     predictor->is_stateful = options->stateful;
     predictor->network = &predictor->plain;
-    predictor->weights = frl_weights_retain(model->weights);
+    ferrule_status status = frl_model_served_weights(&predictor->weights, model);
+    if (status) return status;
     frl_model_regions(predictor->regions, model, predictor->weights->values);
     predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
+    predictor->copies = frl_allocate(context, model->ports.input_count, sizeof(frl_input_copy));
     predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));
     predictor->positions =
         frl_allocate(context, model->ports.items[0].encoder.count, sizeof(int64_t));
-    if (!predictor->pending || !predictor->mask_ranks || !predictor->positions)
+    if (!predictor->pending || !predictor->copies || !predictor->mask_ranks ||
+        !predictor->positions)
         return FERRULE_E_MEMORY;
-    ferrule_status status = build(&predictor->plain, predictor);
+    status = build(&predictor->plain, predictor);
     if (!status && options->stateful)
         status = frl_states_init(&predictor->states, &predictor->plain, options->batch);
     return status ? status
@@ -148,6 +151,9 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
     frl_states_free(&predictor->states);
     frl_feed_free(&predictor->feed);
     frl_weights_release(predictor->weights, context);
+    for (int64_t i = 0; predictor->copies && i < predictor->model->ports.input_count; i++)
+        frl_release(context, predictor->copies[i].values);
+    frl_release(context, predictor->copies);
     frl_release(context, predictor->pending);
     frl_release(context, predictor->mask_ranks);
     frl_release(context, predictor->positions);

@@ -17,6 +17,12 @@ typedef struct {
     const int64_t *lengths, *starts;
 } frl_given;
 
+// The room for an input that came as a tensor.
+typedef struct {
+    void *values;
+    int64_t capacity_bytes;
+} frl_input_copy;
+
 struct ferrule_predictor {
     const ferrule_model *model;
     frl_weights *weights;
@@ -32,6 +38,7 @@ struct ferrule_predictor {
     frl_states states;
 
     frl_given *pending;
+    frl_input_copy *copies;
     int64_t *positions; // Of a record's columns.
     frl_feed feed;      // Of the caller's data set, if there is one.
 
@@ -54,6 +61,8 @@ ferrule_status frl_predictor_run_into(float *output, ferrule_predictor *predicto
 
 // Refuses a `count` that is not the size of the bound network's only output.
 ferrule_status frl_predictor_check_room(const ferrule_predictor *predictor, size_t count);
+
+ferrule_status frl_predictor_check_output_type(ferrule_dtype dtype);
 
 // Predicts some of a feed's rows.
 ferrule_status frl_predictor_run_rows(ferrule_predictor *predictor, const frl_feed *feed,

@@ -93,6 +93,11 @@ ferrule_status frl_predictor_check_room(const ferrule_predictor *predictor, size
     return check_count(&output, false, count);
 }
 
+ferrule_status frl_predictor_check_output_type(ferrule_dtype dtype) {
+    if (frl_dtype_is_real(dtype)) return FERRULE_OK;
+    return frl_fail(FERRULE_E_USAGE, "an output is copied as a floating-point type");
+}
+
 ferrule_status ferrule_predictor_output_shape(ferrule_shape *out,
                                               const ferrule_predictor *predictor,
                                               const char *name) {
@@ -109,9 +114,8 @@ ferrule_status ferrule_predictor_get_output(void *values, const ferrule_predicto
     output_view output;
     ferrule_status status = find_output(&output, predictor, name);
     if (status) return status;
-    if (!frl_dtype_is_real(dtype))
-        return frl_fail(FERRULE_E_USAGE, "an output is copied as a floating-point type");
-    status = check_count(&output, false, count);
+    status = frl_predictor_check_output_type(dtype);
+    if (!status) status = check_count(&output, false, count);
     if (status) return status;
     int64_t channels = frl_tensor_channels(output.values);
     int64_t plane = output.port->channels_first

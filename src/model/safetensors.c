@@ -6,7 +6,11 @@
 #include <math.h>
 #include <string.h>
 
-static const frl_choice dtypes[] = {{"F32", FERRULE_FLOAT32}, {"F64", FERRULE_FLOAT64}, {0}};
+static const frl_choice dtypes[] = {{"F32", FERRULE_FLOAT32},
+                                    {"F64", FERRULE_FLOAT64},
+                                    {"F16", FERRULE_FLOAT16},
+                                    {"BF16", FERRULE_BFLOAT16},
+                                    {0}};
 
 bool frl_safetensors_recognize(const void *bytes, size_t size_bytes) {
     const unsigned char *start = bytes;
@@ -47,6 +51,19 @@ const char *frl_safetensors_metadata(const frl_safetensors *archive, const char 
         json_object_get(json_object_get(archive->header, "__metadata__"), key));
 }
 
+// The end of the list if the name is not known.
+static const frl_choice *find_type(const char *name) {
+    const frl_choice *type = dtypes;
+    while (type->name && strcmp(type->name, name) != 0) type++;
+    return type;
+}
+
+bool frl_safetensors_is_half(const frl_safetensors *archive, const char *name) {
+    const char *type_name =
+        json_string_value(json_object_get(json_object_get(archive->header, name), "dtype"));
+    return type_name && frl_dtype_is_half((ferrule_dtype)find_type(type_name)->value);
+}
+
 static bool has_shape(const json_t *list, const ferrule_shape *shape) {
     bool equal = json_array_size(list) == (size_t)shape->rank;
     for (int axis = 0; axis < shape->rank && equal; axis++)
@@ -62,13 +79,12 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
     if (json_unpack(json_object_get(archive->header, name), "{ss so s[II]}", "dtype", &type_name,
                     "shape", &shape, "data_offsets", &start, &end) != 0)
         return frl_fail(FERRULE_E_FORMAT, "it has no tensor '%s'", name);
-    const frl_choice *type = dtypes;
-    while (type->name && strcmp(type->name, type_name) != 0) type++;
+    const frl_choice *type = find_type(type_name);
     ferrule_dtype dtype = (ferrule_dtype)type->value;
     int64_t count = frl_tensor_count(to), size = (int64_t)frl_dtype_size(dtype);
     if (!type->name || !has_shape(shape, &to->shape) || start < 0 || end < start ||
         end - start != count * size)
-        return frl_fail(FERRULE_E_FORMAT, "its tensor '%s' is not F32 or F64 of shape %s", name,
+        return frl_fail(FERRULE_E_FORMAT, "its tensor '%s' is not floating-point of shape %s", name,
                         frl_shape_text(&to->shape).chars);
     if (dtype == to->dtype) {
         memcpy(to->data, archive->data + start, (size_t)(count * size));
@@ -76,6 +92,7 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
     }
     for (int64_t i = 0; i < count; i++) {
         union {
+            uint16_t half;
             float single;
             double wide;
         } aligned;
@@ -83,7 +100,7 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
         if (dtype == FERRULE_FLOAT64 && fabs(aligned.wide) > FLT_MAX)
             return frl_fail(FERRULE_E_NUMERIC,
                             "its tensor '%s' is too large for float32; load it as float64", name);
-        frl_set(to, i, dtype == FERRULE_FLOAT32 ? aligned.single : aligned.wide);
+        frl_set(to, i, frl_element_get(dtype, &aligned, 0));
     }
     return FERRULE_OK;
 }

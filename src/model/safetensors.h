@@ -30,6 +30,9 @@ void frl_safetensors_close(frl_safetensors *archive);
 // A string of the metadata, or NULL.
 const char *frl_safetensors_metadata(const frl_safetensors *archive, const char *key);
 
+// Whether there is such a tensor, and it has 16 bits.
+bool frl_safetensors_is_half(const frl_safetensors *archive, const char *name);
+
 // Copies the named tensor into `to`, whose shape it must have, converting its type.
 ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *name,
                                     const frl_tensor *to);

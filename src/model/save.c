@@ -13,7 +13,7 @@ typedef struct {
     uint64_t header_bytes;
     json_t *header_text;
     char digits[FRL_CHECKSUM_DIGITS + 1];
-    frl_span spans[5 + 1 + FRL_MOST_SLOTS];
+    frl_span spans[5 + 2 + FRL_MOST_SLOTS];
     int count;
     size_t size_bytes;
 } image;
@@ -39,9 +39,11 @@ static json_t *training_to_json(const frl_training_state *state) {
 typedef struct {
     json_t *header;
     int64_t offset_bytes;
+    ferrule_dtype stored_dtype;
 } declaration;
 
-static ferrule_status declare(void *user, const char *name, const frl_tensor *tensor) {
+static ferrule_status declare(void *user, const char *name, const frl_tensor *tensor,
+                              frl_tensor_role role) {
     declaration *state = user;
     if (frl_find_non_finite(tensor->dtype, tensor->data, frl_tensor_count(tensor)) >= 0)
         return frl_fail(FERRULE_E_NUMERIC,
@@ -49,7 +51,9 @@ static ferrule_status declare(void *user, const char *name, const frl_tensor *te
     if (json_object_get(state->header, name))
         return frl_fail(FERRULE_E_USAGE, "two tensors would be saved as '%s'; rename that layer",
                         name);
-    frl_safetensors_declare(&state->header, name, tensor, &state->offset_bytes);
+    ferrule_dtype stored = role == FRL_AS_ROUNDED ? state->stored_dtype : tensor->dtype;
+    frl_safetensors_declare(&state->header, name, &(frl_tensor){stored, tensor->shape},
+                            &state->offset_bytes);
     return FERRULE_OK;
 }
 
@@ -63,16 +67,37 @@ static ferrule_status make_header(json_t **out, const ferrule_model *model) {
         frl_json_set(&metadata, "preprocessing", frl_json_as_string(preprocessing_to_json(model)));
     if (model->training.figure_count)
         frl_json_set(&metadata, "training", frl_json_as_string(training_to_json(&model->training)));
-    declaration state = {json_pack("{so}", "__metadata__", metadata), 0};
+    declaration state = {json_pack("{so}", "__metadata__", metadata), 0,
+                         model->description.options.stored_dtype};
     ferrule_status status = frl_file_visit(model, declare, &state);
     *out = frl_json_as_string(state.header);
     return status || *out ? status : frl_fail(FERRULE_E_MEMORY, "out of memory while writing JSON");
+}
+
+// In the order of frl_file_visit.
+static void add_data(image *file, const ferrule_model *model) {
+    size_t size = frl_dtype_size(frl_model_dtype(model));
+    size_t parameters = (size_t)model->parameters.trainable_elements;
+    size_t left_out = frl_model_is_half(model) && !frl_model_has_masters(model) ? parameters : 0;
+    file->spans[file->count++] =
+        (frl_span){model->weights->values + left_out * size,
+                   ((size_t)frl_slot_elements(model, true) - left_out) * size};
+    for (int i = 0; i < model->training.slot_count; i++) {
+        const frl_slot *slot = &model->training.slots[i];
+        file->spans[file->count++] =
+            (frl_span){slot->values, (size_t)frl_slot_elements(model, slot->has_statistics) * size};
+    }
+    if (frl_model_is_half(model))
+        file->spans[file->count++] =
+            (frl_span){model->weights->values, parameters * sizeof(uint16_t),
+                       model->description.options.stored_dtype};
 }
 
 // Release `header_text` even if this fails.
 static ferrule_status make_image(image *file, const ferrule_model *model) {
     *file = (image){0};
     ferrule_status status = frl_model_check_complete(model);
+    if (!status) status = frl_model_check_storable(model);
     if (!status) status = make_header(&file->header_text, model);
     if (status) return status;
     const char *text = json_string_value(file->header_text);
@@ -92,15 +117,20 @@ static ferrule_status make_image(image *file, const ferrule_model *model) {
     file->spans[file->count++] = (frl_span){text + rest, header.size_bytes - rest};
     int after_header = file->count;
     file->spans[file->count++] = (frl_span){spaces, padding};
-    for (int run = 0; run < frl_file_run_count(model); run++) {
-        const frl_slot *slot = run ? &model->training.slots[run - 1] : NULL;
-        size_t elements = (size_t)frl_slot_elements(model, !slot || slot->has_statistics);
-        file->spans[file->count++] = (frl_span){slot ? slot->values : model->weights->values,
-                                                elements * frl_dtype_size(frl_model_dtype(model))};
-    }
+    add_data(file, model);
     frl_checksum(file->digits, &header, file->spans + after_header, file->count - after_header);
     for (int i = 0; i < file->count; i++) file->size_bytes += file->spans[i].size_bytes;
     return FERRULE_OK;
+}
+
+static void write_to_file(void *output, const void *bytes, size_t size_bytes) {
+    frl_output_write(output, bytes, size_bytes);
+}
+
+static void write_to_buffer(void *cursor, const void *bytes, size_t size_bytes) {
+    char **at = cursor;
+    memcpy(*at, bytes, size_bytes);
+    *at += size_bytes;
 }
 
 ferrule_status ferrule_model_save(const ferrule_model *model, const char *path) {
@@ -110,8 +140,7 @@ ferrule_status ferrule_model_save(const ferrule_model *model, const char *path) 
     ferrule_status status = make_image(&file, model);
     if (!status) status = frl_output_open(&output, path);
     if (!status) {
-        for (int i = 0; i < file.count; i++)
-            frl_output_write(&output, file.spans[i].bytes, file.spans[i].size_bytes);
+        frl_spans_write(file.spans, file.count, write_to_file, &output);
         status = frl_output_commit(&output);
     }
     json_decref(file.header_text);
@@ -128,10 +157,7 @@ ferrule_status ferrule_model_save_memory(size_t *size_bytes, const ferrule_model
         status = frl_fail(FERRULE_E_USAGE, "the model needs %zu bytes, but the buffer has %zu",
                           file.size_bytes, capacity_bytes);
     char *at = buffer;
-    for (int i = 0; i < file.count && buffer && !status; i++) {
-        memcpy(at, file.spans[i].bytes, file.spans[i].size_bytes);
-        at += file.spans[i].size_bytes;
-    }
+    if (!status && buffer) frl_spans_write(file.spans, file.count, write_to_buffer, &at);
     json_decref(file.header_text);
     return status;
 }

@@ -13,17 +13,37 @@ void frl_weights_release(frl_weights *weights, const ferrule_context *context) {
     if (weights && atomic_fetch_sub(&weights->references, 1) == 1) frl_release(context, weights);
 }
 
-ferrule_status frl_model_own_weights(ferrule_model *model) {
-    if (model->weights && atomic_load(&model->weights->references) == 1) return FERRULE_OK;
+// Their values are left unset if the model has no weights yet.
+static ferrule_status copy_weights(frl_weights **out, const ferrule_model *model) {
     int64_t size = frl_parameters_elements(&model->parameters) *
                    (int64_t)frl_dtype_size(frl_model_dtype(model));
     frl_weights *weights = frl_allocate_raw(model->context, (int64_t)sizeof *weights + size, 1);
     if (!weights) return frl_fail_in(FERRULE_E_MEMORY, "the model's weights");
     atomic_init(&weights->references, 1);
     if (model->weights) memcpy(weights->values, model->weights->values, (size_t)size);
+    *out = weights;
+    return FERRULE_OK;
+}
+
+ferrule_status frl_model_own_weights(ferrule_model *model) {
+    if (model->weights && atomic_load(&model->weights->references) == 1) return FERRULE_OK;
+    frl_weights *weights = NULL;
+    ferrule_status status = copy_weights(&weights, model);
+    if (status) return status;
     frl_weights_release(model->weights, model->context);
     model->weights = weights;
     return FERRULE_OK;
+}
+
+ferrule_status frl_model_served_weights(frl_weights **out, const ferrule_model *model) {
+    if (!frl_model_has_masters(model)) {
+        *out = frl_weights_retain(model->weights);
+        return FERRULE_OK;
+    }
+    ferrule_status status = frl_model_check_storable(model);
+    if (!status) status = copy_weights(out, model);
+    if (!status) frl_model_round(model, (*out)->values);
+    return status;
 }
 
 ferrule_status frl_model_initialize(ferrule_model *model) {
@@ -32,8 +52,10 @@ ferrule_status frl_model_initialize(ferrule_model *model) {
         status =
             frl_parameters_initialize(&model->parameters, model->context, frl_model_dtype(model),
                                       model->weights->values, model->description.options.seed);
-    if (!status) model->untouched = true;
-    return status;
+    if (status) return status;
+    frl_model_round(model, model->weights->values);
+    model->untouched = true;
+    return FERRULE_OK;
 }
 
 void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *model, void *values) {
@@ -61,9 +83,9 @@ const char *ferrule_model_tensor(const ferrule_model *model, size_t index, ferru
     return model->parameters.items[index].name;
 }
 
-// Finds where a tensor starts in the weights, and checks what the caller says of it.
-static ferrule_status locate(int64_t *start, const ferrule_model *model, const char *name,
-                             ferrule_dtype dtype, size_t count) {
+// Finds a tensor, and checks what the caller says of it.
+static ferrule_status locate(const frl_parameter **out, const ferrule_model *model,
+                             const char *name, ferrule_dtype dtype, size_t count) {
     ferrule_status status = frl_model_check_complete(model);
     if (status) return status;
     const frl_parameters *table = &model->parameters;
@@ -81,32 +103,69 @@ static ferrule_status locate(int64_t *start, const ferrule_model *model, const c
         return frl_fail(FERRULE_E_SHAPE, "'%s' has shape %s, which is %lld values, not %zu", name,
                         frl_shape_text(&found->shape).chars,
                         (long long)frl_shape_count(&found->shape), count);
-    *start = frl_parameter_start(table, found);
+    *out = found;
     return FERRULE_OK;
+}
+
+// Copies a tensor's values by way of the type that it is stored in.
+static void convert_as_stored(const ferrule_model *model, const frl_parameter *item,
+                              ferrule_dtype to_dtype, void *to, ferrule_dtype from_dtype,
+                              const void *from) {
+    ferrule_dtype stored = model->description.options.stored_dtype;
+    int64_t count = frl_shape_count(&item->shape);
+    if (!frl_dtype_is_half(stored) || !item->trainable) {
+        frl_convert(to_dtype, to, from_dtype, from, count);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t bits = frl_half_narrow(stored, frl_element_get(from_dtype, from, i));
+        frl_element_set(to_dtype, to, i, frl_half_widen(stored, bits));
+    }
+}
+
+static void *values_of(const ferrule_model *model, const frl_parameter *item) {
+    return frl_element(frl_model_dtype(model), model->weights->values,
+                       frl_parameter_start(&model->parameters, item));
 }
 
 ferrule_status ferrule_model_get_tensor(void *values, const ferrule_model *model, const char *name,
                                         ferrule_dtype dtype, size_t count) {
     if (!values || !model || !name) return frl_fail_null();
-    int64_t start = 0;
-    ferrule_status status = locate(&start, model, name, dtype, count);
-    if (status) return status;
-    ferrule_dtype own = frl_model_dtype(model);
-    frl_convert(dtype, values, own, frl_element(own, model->weights->values, start),
-                (int64_t)count);
-    return FERRULE_OK;
+    const frl_parameter *item = NULL;
+    ferrule_status status = locate(&item, model, name, dtype, count);
+    if (!status)
+        convert_as_stored(model, item, dtype, values, frl_model_dtype(model),
+                          values_of(model, item));
+    return status;
 }
 
 ferrule_status ferrule_model_set_tensor(ferrule_model *model, const char *name, ferrule_dtype dtype,
                                         size_t count, const void *values) {
     if (!values || !model || !name) return frl_fail_null();
-    int64_t start = 0;
-    ferrule_status status = locate(&start, model, name, dtype, count);
+    const frl_parameter *item = NULL;
+    ferrule_status status = locate(&item, model, name, dtype, count);
+    if (!status && frl_model_is_half(model) && item->trainable)
+        status = frl_check_storable(model->description.options.stored_dtype, name,
+                                    &(frl_tensor){dtype, item->shape, (void *)values});
     if (!status) status = frl_model_own_weights(model);
     if (status) return status;
-    ferrule_dtype own = frl_model_dtype(model);
-    frl_convert(own, frl_element(own, model->weights->values, start), dtype, values,
-                (int64_t)count);
+    convert_as_stored(model, item, frl_model_dtype(model), values_of(model, item), dtype, values);
     model->untouched = false;
+    return FERRULE_OK;
+}
+
+ferrule_status ferrule_model_drop_training_state(ferrule_model *model) {
+    if (!model) return frl_fail_null();
+    if (model->has_trainer)
+        return frl_fail(FERRULE_E_USAGE, "the model has a trainer; free that first");
+    if (frl_model_has_masters(model)) {
+        ferrule_status status = frl_model_check_storable(model);
+        if (!status) status = frl_model_own_weights(model);
+        if (status) return status;
+        frl_model_round(model, model->weights->values);
+    }
+    for (int i = 0; i < model->training.slot_count; i++)
+        frl_release(model->context, model->training.slots[i].values);
+    model->training = (frl_training_state){0};
     return FERRULE_OK;
 }

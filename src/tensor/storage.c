@@ -66,19 +66,15 @@ void ferrule_tensor_free(ferrule_tensor tensor) {
     memory->first_vacant = block - memory->blocks;
 }
 
-static int64_t bytes_of(const ferrule_tensor *tensor) {
-    return frl_shape_count(&tensor->shape) * (int64_t)frl_dtype_size(tensor->dtype);
-}
-
 // Gives a dense tensor elements, not yet set, in an open workspace, or on the heap if that is NULL.
 static ferrule_status take(ferrule_tensor *tensor, ferrule_memory *memory,
                            frl_workspace *workspace) {
     tensor->internal.memory = memory;
     if (!workspace || memory->options.debug == FRL_DEBUG_BYPASS)
-        return take_from_heap(tensor, bytes_of(tensor));
+        return take_from_heap(tensor, frl_view_bytes(tensor));
     tensor->internal.place = workspace->number;
     return frl_workspace_take(&tensor->internal.address, &tensor->internal.ticket, workspace,
-                              bytes_of(tensor));
+                              frl_view_bytes(tensor));
 }
 
 ferrule_status ferrule_tensor_new(ferrule_tensor *out, ferrule_memory *memory, ferrule_dtype dtype,
@@ -90,7 +86,7 @@ ferrule_status ferrule_tensor_new(ferrule_tensor *out, ferrule_memory *memory, f
     ferrule_tensor tensor = frl_view_dense(dtype, &shape, NULL);
     status = take(&tensor, memory, frl_memory_current(memory));
     if (status) return status;
-    memset(tensor.internal.address, 0, (size_t)bytes_of(&tensor));
+    memset(tensor.internal.address, 0, (size_t)frl_view_bytes(&tensor));
     *out = tensor;
     return FERRULE_OK;
 }

@@ -9,6 +9,11 @@
 // A row-major tensor that belongs to no memory. The type and shape have been checked.
 ferrule_tensor frl_view_dense(ferrule_dtype dtype, const ferrule_shape *shape, void *values);
 
+// Of a dense copy.
+static inline int64_t frl_view_bytes(const ferrule_tensor *tensor) {
+    return frl_shape_count(&tensor->shape) * (int64_t)frl_dtype_size(tensor->dtype);
+}
+
 // Whether the elements lie in row-major order with no gaps.
 bool frl_view_is_dense(const ferrule_tensor *tensor);
 

@@ -144,16 +144,18 @@ ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model 
     va_end(arguments);
     frl_feed feed = {0};
     frl_evaluator evaluator = {0};
+    frl_weights *weights = NULL;
     double loss = 0;
     if (!status) status = frl_model_check_complete(model);
     if (!status) status = frl_feed_init(&feed, data, &model->ports, FRL_FOR_EVALUATION);
     if (!status)
         status = frl_evaluator_init(&evaluator, model, &feed,
                                     frl_feed_batch_within_reason(&feed, chosen.batch));
+    if (!status) status = frl_model_served_weights(&weights, model);
     if (!status)
-        status =
-            frl_evaluator_run(&loss, &evaluator, model->weights->values, feed.rows, feed.count);
+        status = frl_evaluator_run(&loss, &evaluator, weights->values, feed.rows, feed.count);
     if (!status) status = frl_report_new(out, model->context, results_to_json(&evaluator, loss));
+    frl_weights_release(weights, model->context);
     frl_evaluator_free(&evaluator);
     frl_feed_free(&feed);
     return status;

@@ -192,7 +192,7 @@ TEST(a_sound_checksum_does_not_excuse_wrong_contents) {
         {"ferrule_format", "another_format", "not a Ferrule model"},
         {"\"description\"", "\"inscription\"", "no description"},
         {"\"dense_1.bias\"", "\"dense_1.bean\"", "no tensor 'dense_1.bias'"},
-        {"\"F32\"", "\"I32\"", "not F32 or F64"},
+        {"\"F32\"", "\"I32\"", "not floating-point"},
         {"\"shape\":[3,8]", "\"shape\":[8,3]", "of shape [3, 8]"},
         {"\\\"units\\\":8", "\\\"units\\\":9", "of shape [3, 9]"},
         {"apple", "peach", "preprocessing"},

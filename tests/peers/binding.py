@@ -13,7 +13,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/dev"))
-DTYPES = ["float32", "float64", "int32", "int64", "uint8"]  # As in ferrule_dtype.
+# As in ferrule_dtype.
+DTYPES = ["float32", "float64", "int32", "int64", "uint8", "float16", "bfloat16"]
 FLOAT64 = DTYPES.index("float64")
 
 library = ctypes.CDLL(str(BUILD / "tests/libferrule_for_peers.so"))
