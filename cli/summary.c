@@ -79,6 +79,21 @@ static void print_row(const row *line, const int *widths) {
     puts(line->cells[last].chars);
 }
 
+static void print_memory(const json_t *summary) {
+    static const char *const kinds[][2] = {
+        {"inputs", "inputs"},         {"activations", "activations"},
+        {"gradients", "gradients"},   {"working", "working memory"},
+        {"parameters", "parameters"}, {"optimizer", "optimizer state"},
+    };
+    const json_t *training = json_object_get(summary, "train_memory");
+    const json_t *predicting = json_object_get(summary, "predict_memory");
+    printf("  %-15s  %10s  %10s\n", "kind", "train", "predict");
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        printf("  %-15s  %10s  %10s\n", kinds[i][1],
+               training ? bytes_text(number_in(training, kinds[i][0])).chars : "-",
+               bytes_text(number_in(predicting, kinds[i][0])).chars);
+}
+
 static void print(const invocation *call) {
     const json_t *summary = call->results;
     size_t rows = 1 + json_array_size(json_object_get(summary, "inputs")) +
@@ -104,6 +119,7 @@ static void print(const invocation *call) {
     if (number_in(summary, "train_bytes") > 0)
         printf("%s to train, ", bytes_text(number_in(summary, "train_bytes")).chars);
     printf("%s to predict\n", bytes_text(number_in(summary, "predict_bytes")).chars);
+    print_memory(summary);
 }
 
 const command summary_command = {
@@ -112,7 +128,8 @@ const command summary_command = {
     .operand = "MODEL",
     .details = "A layer's memory is that of its output for one batch, and its kernels are those of "
                "prediction; '-' means that it needs none, or is fused into another layer's. The "
-               "totals include the weights and the optimizer's state, but not the data.",
+               "totals include the weights and the optimizer's state, but not the data. They "
+               "are divided by kind as at the fullest moment of a step.",
     .flags = {flags, data_flags, compute_flags, common_flags},
     .run = run,
     .print = print,

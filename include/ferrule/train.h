@@ -64,7 +64,9 @@ FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const fe
 /// `inputs`, `outputs` and `layers`, each layer with its `name`, `type`, `shape`, `parameters`,
 /// `bytes` (of its output), `kernels` and `train_kernels`. An input or an output has its `name`,
 /// `kind`, `shape`, `vocabulary` or `classes` if it has them, and the `sample_shape` of one example
-/// of its data. Takes training options, of which `batch`, `optimizer` and `truncate` matter, and:
+/// of its data. `predict_memory` and, if there is a loss, `train_memory` divide those totals, at
+/// the fullest moment, into `inputs`, `activations`, `gradients`, `working`, `parameters` and
+/// `optimizer`. Takes training options, of which `batch`, `optimizer` and `truncate` matter, and:
 ///   length  The size of axes that vary, which is then reported too. Default 32, if that fits.
 FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
                                                    const char *options, ...) FERRULE_FORMAT(3);

@@ -23,7 +23,7 @@ typedef struct {
 
     frl_value *homes;  // For each value, the one whose memory it shares; most are their own.
     frl_block *blocks; // One for each value, then one for each step's scratch.
-    int64_t *work;
+    int64_t *work;     // Scratch for any pass over the plan: an item for each value and each node.
     bool measured, laid_out;
     int64_t needed_bytes, arena_bytes;
     void *regions[FRL_MAX_REGIONS]; // Where the tensors point now.

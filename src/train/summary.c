@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "model/sample.h"
+#include "train/footprint.h"
 
 #include <ferrule/train.h>
 
@@ -90,6 +91,14 @@ static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_sha
                      kernels_to_json(training, index));
 }
 
+static json_t *memory_to_json(const frl_network *network, json_int_t weights, json_int_t state) {
+    frl_footprint arena = frl_network_footprint(network);
+    return json_pack("{sI sI sI sI sI sI}", "inputs", (json_int_t)arena.inputs, "activations",
+                     (json_int_t)arena.activations, "gradients", (json_int_t)arena.gradients,
+                     "working", (json_int_t)arena.working, "parameters", weights, "optimizer",
+                     state);
+}
+
 static json_t *summary_to_json(const plans *both, const frl_train_settings *settings,
                                const ferrule_shape *shapes) {
     const ferrule_model *model = both->model;
@@ -111,9 +120,12 @@ static json_t *summary_to_json(const plans *both, const frl_train_settings *sett
         "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
         frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
                                                   : "reference",
-        "dtype", frl_choice_name(frl_real_dtypes, (int)frl_model_dtype(model)), "inputs",
+        "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
         ports_to_json(both, 0, ports->input_count), "outputs",
         ports_to_json(both, ports->input_count, ports->count), "layers", layers);
+    if (both->training.description)
+        frl_json_set(&summary, "train_memory", memory_to_json(&both->training, weights, state));
+    frl_json_set(&summary, "predict_memory", memory_to_json(&both->predicting, weights, 0));
     for (int64_t i = 0; i < ports->input_count; i++)
         if (frl_shape_count(&ports->items[i].shape) == FERRULE_FREE)
             frl_json_set(&summary, "length", json_integer(both->sample.length));

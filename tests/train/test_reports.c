@@ -105,6 +105,43 @@ TEST(a_summary_foretells_the_memory_that_is_taken) {
     free_images(&images);
 }
 
+// Returns one kind's bytes, and checks that all the kinds add up.
+static double bytes_of_kind(const json_t *summary, bool training, const char *kind) {
+    json_t *kinds = json_object_get(summary, training ? "train_memory" : "predict_memory");
+    const char *name = NULL;
+    json_t *bytes = NULL;
+    double total = 0;
+    json_object_foreach(kinds, name, bytes) {
+        EXPECT(json_number_value(bytes) >= 0, "%s is negative", name);
+        total += json_number_value(bytes);
+    }
+    assert_true(total == number(summary, training ? "train_bytes" : "predict_bytes"));
+    return number(kinds, kind);
+}
+
+TEST(a_summary_divides_the_memory_by_kind) {
+    ferrule_model *model = model_of(
+        NULL, "{'inputs': {'x': [8]}, 'layers': [{'type': 'dense', 'units': 64, 'activation': "
+              "'tanh'}, {'type': 'output', 'units': 2, 'loss': 'mse'}]}");
+    json_t *summary = summary_of(model, 8192, "adam");
+    const double column = 8192 * 4, weights = (9 * 64 + 65 * 2) * 4;
+    const struct {
+        const char *kind;
+        double training, predicting;
+    } cases[] = {
+        {"inputs", 10 * column, 8 * column}, {"activations", 64 * column, 64 * column},
+        {"gradients", 64 * column, 0},       {"parameters", weights, weights},
+        {"optimizer", 2 * weights, 0},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) { // The narrow last layer may be there too.
+        const char *kind = cases[i].kind;
+        EXPECT_NEAR(kind, bytes_of_kind(summary, true, kind), cases[i].training, 0.05);
+        EXPECT_NEAR(kind, bytes_of_kind(summary, false, kind), cases[i].predicting, 0.05);
+    }
+    json_decref(summary);
+    ferrule_model_free(model);
+}
+
 TEST(a_model_with_a_free_axis_and_no_loss_is_summarised_and_checked) {
     ferrule_model *model = model_of(NULL, "{'inputs': {'x': [null, 2]}, 'layers': ["
                                           "{'type': 'dense', 'units': 3, 'activation': 'tanh'}]}");
@@ -146,6 +183,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_summary_counts_each_layer),
         cmocka_unit_test(a_summary_foretells_the_memory_that_is_taken),
+        cmocka_unit_test(a_summary_divides_the_memory_by_kind),
         cmocka_unit_test(a_model_with_a_free_axis_and_no_loss_is_summarised_and_checked),
         cmocka_unit_test(a_gradient_check_covers_every_tensor_and_changes_none),
     };
