@@ -6,11 +6,17 @@
 
 #include <string.h>
 
+static const frl_choice stored_dtypes[] = {{"float32", FERRULE_FLOAT32},
+                                           {"float64", FERRULE_FLOAT64},
+                                           {"float16", FERRULE_FLOAT16},
+                                           {"bfloat16", FERRULE_BFLOAT16},
+                                           {0}};
+
 static const frl_choice layouts[] = {
     {"channels_last", FRL_CHANNELS_LAST}, {"channels_first", FRL_CHANNELS_FIRST}, {0}};
 
 const frl_field frl_model_fields[] = {
-    {FRL_NAMED_FIELD("dtype", frl_model_options, stored_dtype), FRL_CHOICE(frl_real_dtypes),
+    {FRL_NAMED_FIELD("dtype", frl_model_options, stored_dtype), FRL_CHOICE(stored_dtypes),
      "float32",
      "The type of the weights, and of the arithmetic, which is float32 for the 16-bit types."},
     {FRL_FIELD(frl_model_options, seed), FRL_SEED, "0",

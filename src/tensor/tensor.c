@@ -3,11 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-const frl_choice frl_real_dtypes[] = {{"float32", FERRULE_FLOAT32},
-                                      {"float64", FERRULE_FLOAT64},
-                                      {"float16", FERRULE_FLOAT16},
-                                      {"bfloat16", FERRULE_BFLOAT16},
-                                      {0}};
+const frl_choice frl_real_dtypes[] = {
+    {"float32", FERRULE_FLOAT32}, {"float64", FERRULE_FLOAT64}, {0}};
 
 static const struct {
     const char *name;

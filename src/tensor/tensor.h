@@ -14,7 +14,7 @@ typedef struct {
     void *data; // NULL while only the type is known.
 } frl_tensor;
 
-// The types that a model can store its parameters in.
+// The types that a model can compute in.
 extern const frl_choice frl_real_dtypes[];
 
 bool frl_dtype_is_valid(ferrule_dtype dtype);

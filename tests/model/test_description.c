@@ -19,7 +19,7 @@ TEST(a_wrong_description_says_where_and_what) {
         {"[1]", FERRULE_E_FORMAT, {"object"}},
         {"{}", FERRULE_E_OPTION, {"needs \"layers\""}},
         {WITH_KEY("'input': {}"), FERRULE_E_OPTION, {"did you mean 'inputs'"}},
-        {WITH_KEY("'dtype': 'float16'"), FERRULE_E_OPTION, {"dtype", "float64"}},
+        {WITH_KEY("'dtype': 'int32'"), FERRULE_E_OPTION, {"dtype", "float64"}},
         {WITH_KEY("'train': 5"), FERRULE_E_OPTION, {"\"train\" must be an object"}},
         {WITH_KEY("'inputs': [4]"), FERRULE_E_OPTION, {"a shape for each name"}},
         {WITH_KEY("'inputs': {'x': [4, 0]}"), FERRULE_E_OPTION, {"input 'x'", "at least 1"}},
