@@ -8,8 +8,8 @@
 // suffix.
 const char *frl_companion_suffix(const char *name);
 
-// The companion of `array`, which feeds the port of this name, or NULL. `role` is "mask" or
-// "lengths".
+// The companion of `array`, which feeds the port of this name, or NULL. `role` is "mask",
+// "lengths" or "weight".
 const frl_array *frl_companion_find(const ferrule_data *data, const frl_array *array,
                                     const char *port, bool is_input, const char *role);
 

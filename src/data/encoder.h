@@ -33,7 +33,7 @@ typedef struct {
 
 typedef enum {
     FRL_PORT_INPUT,
-    FRL_PORT_FEATURES, // An output with no loss, and so no target.
+    FRL_PORT_FEATURES, // An output with no target.
     FRL_PORT_VALUES,
     FRL_PORT_CLASSES, // One of the last axis's classes.
     FRL_PORT_BINARY,  // Yes or no for each value.
@@ -47,6 +47,12 @@ typedef struct {
     bool has_own_steps, gathers_steps; // As in frl_result.
     bool channels_first; // On the data's side. Never set for indices, or with no positions.
 
+    bool is_unsupervised; // It has a loss, though no target.
+    bool keeps_scale;     // Its target is never standardised.
+    bool takes_signs;     // A binary target may be -1.
+    bool has_own_target;  // Its target has `target_shape`, and no metric compares the two.
+    ferrule_shape target_shape;
+
     // As in frl_reading. `reader` is the layer that takes the indices.
     bool has_padding;
     double padding;
@@ -55,6 +61,19 @@ typedef struct {
 
     frl_encoder encoder;
 } frl_port;
+
+static inline bool frl_port_has_loss(const frl_port *port) {
+    return port->kind != FRL_PORT_INPUT &&
+           (port->kind != FRL_PORT_FEATURES || port->is_unsupervised);
+}
+
+// The port as the data sees it: with its target's shape. The two share an encoder.
+static inline frl_port frl_port_as_fed(const frl_port *port) {
+    frl_port fed = *port;
+    if (port->has_own_target) fed.shape = port->target_shape;
+    fed.channels_first &= fed.shape.rank > 1;
+    return fed;
+}
 
 static inline bool frl_port_has_classes(const frl_port *port) {
     return port->kind == FRL_PORT_CLASSES || port->kind == FRL_PORT_BINARY;

@@ -93,8 +93,9 @@ static ferrule_status read_vocabulary(frl_vocabulary *out, const ferrule_context
 static bool fits_port(const frl_port *port) {
     const frl_encoder *encoder = &port->encoder;
     bool has_classes = frl_port_has_classes(port), is_input = port->kind == FRL_PORT_INPUT;
-    int64_t width = frl_encoder_width(encoder), channels = frl_shape_channels(&port->shape);
-    int64_t size = encoder->by_steps ? channels : frl_shape_count(&port->shape);
+    ferrule_shape shape = frl_port_as_fed(port).shape;
+    int64_t width = frl_encoder_width(encoder), channels = frl_shape_channels(&shape);
+    int64_t size = encoder->by_steps ? channels : frl_shape_count(&shape);
     if (encoder->vocabulary.kind)
         return !width && !encoder->table_width &&
                frl_port_takes_tokens(port, encoder->vocabulary.count);

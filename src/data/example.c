@@ -148,10 +148,11 @@ static ferrule_status check_value(const frl_example *example, double value) {
                    : frl_fail(FERRULE_E_DATA,
                               "%g is not a class of layer '%s', whose %lld are numbered from 0",
                               value, port->name, (long long)limit);
-    if (frl_port_has_classes(port) && !example->as_indices && (value < 0 || value > 1))
+    int lowest = port->takes_signs ? -1 : 0;
+    if (frl_port_has_classes(port) && !example->as_indices && (value < lowest || value > 1))
         return frl_fail(FERRULE_E_DATA,
-                        "the target %g is not between 0 and 1, as the loss of layer '%s' needs",
-                        value, port->name);
+                        "the target %g is not between %d and 1, as the loss of layer '%s' needs",
+                        value, lowest, port->name);
     return FERRULE_OK;
 }
 

@@ -1,9 +1,18 @@
 #include "data/feeder.h"
 
+#include "data/sample_weights.h"
+
 int64_t frl_ports_count_targets(const frl_ports *ports) {
     int64_t count = 0;
     for (int64_t i = ports->input_count; i < ports->count; i++)
         count += ports->items[i].kind != FRL_PORT_FEATURES;
+    return count;
+}
+
+int64_t frl_ports_count_losses(const frl_ports *ports) {
+    int64_t count = 0;
+    for (int64_t i = ports->input_count; i < ports->count; i++)
+        count += frl_port_has_loss(&ports->items[i]);
     return count;
 }
 
@@ -29,8 +38,13 @@ static ferrule_status start(frl_feed *feed, const ferrule_data *data, const frl_
 }
 
 static ferrule_status connect(frl_feed *feed, int64_t port) {
-    feed->channels[port].port = &feed->ports->items[port];
-    return feed->feeder->connect(feed, &feed->channels[port]);
+    frl_channel *channel = &feed->channels[port];
+    channel->port = &feed->ports->items[port];
+    if (channel->port->has_own_target) {
+        channel->view = frl_port_as_fed(channel->port);
+        channel->port = &channel->view;
+    }
+    return feed->feeder->connect(feed, channel);
 }
 
 ferrule_status frl_feed_preview(frl_feed *feed, const ferrule_data *data, const frl_ports *ports,
@@ -64,7 +78,7 @@ ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl
                              frl_purpose purpose) {
     ferrule_status status = start(feed, data, ports, purpose);
     bool has_targets = purpose != FRL_FOR_PREDICTION;
-    if (!status && has_targets && !frl_ports_count_targets(ports))
+    if (!status && has_targets && !frl_ports_count_losses(ports))
         return frl_fail(FERRULE_E_USAGE,
                         "the model has no loss; end it with an 'output' or a 'loss' layer");
     for (int64_t i = 0; i < ports->count && !status; i++)
@@ -75,6 +89,8 @@ ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl
             frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples with a target"), data);
     for (int64_t i = 0; i < ports->count && !status; i++)
         if (feed->channels[i].port) status = feed->feeder->check(feed, &feed->channels[i]);
+    for (int64_t i = ports->input_count; i < ports->count && has_targets && !status; i++)
+        if (frl_port_has_loss(&ports->items[i])) status = frl_sample_weights_connect(feed, i);
     feed->trims = !status && can_trim(feed);
     return status;
 }
@@ -85,6 +101,7 @@ void frl_feed_free(frl_feed *feed) {
     for (int64_t i = 0; i < feed->channel_count; i++) {
         frl_release(context, feed->channels[i].staging);
         frl_release(context, feed->channels[i].mask_staging);
+        frl_release(context, feed->channels[i].weight_staging);
         frl_release(context, (void *)feed->channels[i].example.leaders);
         frl_release(context, feed->channels[i].positions);
     }

@@ -9,8 +9,9 @@ typedef struct {
     int64_t input_count, count;
 } frl_ports;
 
-// The outputs that have a loss.
+// The outputs that have a target, and those that have a loss.
 int64_t frl_ports_count_targets(const frl_ports *ports);
+int64_t frl_ports_count_losses(const frl_ports *ports);
 
 typedef enum {
     FRL_FOR_PREDICTION, // Every row, and no targets.
@@ -21,13 +22,15 @@ typedef enum {
 // How one port is fed. A port that is not has no `port`.
 typedef struct {
     const frl_port *port;
+    frl_port view;       // What `port` points to, if the target has a shape of its own.
     ferrule_shape shape; // Of one example, as the network takes it, with all of its padding.
     int mask_rank;       // The axes of its mask, the batch included; 0 for none.
+    int weight_rank;     // The same for its sample weights.
     bool as_indices;     // int32: an embedding's input, or classes rather than a distribution.
     bool has_steps;      // The first axis of `shape` is one of positions, such as time.
 
-    const frl_array *array, *lengths, *mask;
-    void *staging, *mask_staging;
+    const frl_array *array, *lengths, *mask, *weights;
+    void *staging, *mask_staging, *weight_staging;
     frl_example example; // The row in hand, so a feed serves one thread.
 
     int64_t *positions; // Of the encoder's columns in a table, or a text's types in the vocabulary.

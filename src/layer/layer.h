@@ -11,19 +11,49 @@ typedef enum {
     FRL_LOSS_AUTO,
     FRL_CROSS_ENTROPY,
     FRL_BINARY_CROSS_ENTROPY,
-    FRL_SQUARED_ERROR
+    FRL_SQUARED_ERROR,
+    FRL_ABSOLUTE_ERROR,
+    FRL_L1,
+    FRL_L2,
+    FRL_HUBER,
+    FRL_PERCENTAGE_ERROR,
+    FRL_LOGARITHMIC_ERROR,
+    FRL_POISSON,
+    FRL_KL_DIVERGENCE,
+    FRL_HINGE,
+    FRL_SQUARED_HINGE,
+    FRL_COSINE_SIMILARITY,
+    FRL_WASSERSTEIN,
+    FRL_F_MEASURE,
+    FRL_MULTI_LABEL,
+    FRL_MIXTURE_DENSITY,
 } frl_loss;
+
+// What a head is trained towards, which also decides its metric.
+typedef enum {
+    FRL_NO_LOSS,
+    FRL_TARGET_NONE,     // The loss needs none. No metric.
+    FRL_TARGET_AMOUNTS,  // They may be standardised. Root mean squared error.
+    FRL_TARGET_UNSCALED, // Amounts whose zero and sign matter to the loss, so they never are.
+    FRL_TARGET_CLASSES,  // One of the last axis's. Accuracy.
+    FRL_TARGET_BINARY,   // Between 0 and 1 for each value. Accuracy.
+    FRL_TARGET_SIGNS,    // The same, but "no" may also be -1.
+    FRL_TARGET_OTHER,    // Numbers of any shape, fed as they are. No metric.
+} frl_target_kind;
 
 // What an output layer leaves behind.
 typedef struct {
-    frl_loss loss;
-    bool is_provisional; // Nothing in the description decides the loss, so the data may.
+    frl_target_kind kind;
+    ferrule_shape target_shape; // As given to frl_head_target.
+    frl_loss loss;              // Of an `output` or a `loss`.
+    bool is_provisional;        // Nothing in the description decides the loss, so the data may.
     bool gives_logits;   // The prediction of a cross-entropy output is not yet a probability.
-    frl_value target, target_mask;
-    frl_value
-        losses; // One for each row of the prediction, or each value if those are masked singly.
+    bool sums_positions; // The mean's divisor is the number of examples, masked or not.
+    double weight;       // Of this loss in the model's.
+    frl_value target, target_mask, sample_weights; // These are fed.
+    frl_value losses;  // Over the prediction's first axes, times the sample weights.
     frl_value counted; // A mask of the losses' shape, or none if they all count.
-    frl_value mean;    // Of those that count.
+    frl_value mean;    // Of those that count, times `weight`.
 } frl_objective;
 
 // What an input or a layer gives to those after it.
@@ -63,7 +93,7 @@ typedef struct frl_site {
     frl_parameters *declared; // The same table, while a new model is filling it.
 
     bool wants_loss, target_is_distribution;
-    int target_mask_rank; // 0 for none.
+    int target_mask_rank, sample_weight_rank; // 0 for none.
 
     // What `build` leaves besides its value. The mask and the steps start as the first input's.
     frl_value mask, states[2][2];

@@ -1,42 +1,52 @@
 #include "layer/output.h"
 
+#include "base/list.h"
+#include "layer/losses.h"
 #include "layer/mask.h"
+#include "op/math.h"
 
 typedef struct {
     frl_head head;
     frl_linear_config linear; // Its activation stays the identity: the loss needs the logits.
+    frl_weighing weighing;
+    frl_loss_options options;
+    bool sum_outputs;
+    FRL_LIST_OF(128) weights;
 } output_config;
-
-const frl_choice frl_losses[] = {
-    {FRL_AUTO, FRL_LOSS_AUTO},
-    {"cross_entropy", FRL_CROSS_ENTROPY},
-    {"binary_cross_entropy", FRL_BINARY_CROSS_ENTROPY},
-    {"squared_error", FRL_SQUARED_ERROR},
-    {"mean_squared_error", FRL_SQUARED_ERROR},
-    {"mse", FRL_SQUARED_ERROR},
-    {0},
-};
 
 // clang-format off
 #define HEAD_FIELDS \
     {FRL_NAMED_FIELD("activation", output_config, head.activation), \
      FRL_CHOICE(frl_activations_or_auto), FRL_AUTO, \
-     "`auto` suits the loss: softmax, sigmoid or identity. With identity, a cross-entropy " \
-     "predicts logits."}, \
+     "`auto` suits the loss: softmax, sigmoid, softplus or identity. With identity, a " \
+     "cross-entropy predicts logits."}, \
     {FRL_NAMED_FIELD("loss", output_config, head.loss), FRL_CHOICE(frl_losses), FRL_AUTO, \
      "`auto` follows a softmax or a sigmoid, and otherwise the data. `cross_entropy` after a " \
      "sigmoid is the binary one."}
+#define TUNING_FIELDS \
+    {FRL_FIELD(output_config, weights), FRL_REALS(0, 1e30), FRL_AUTO, \
+     "Multiplies the term of each output, or class."}, \
+    {FRL_FIELD(output_config, sum_outputs), FRL_BOOLEAN, "false", \
+     "Whether a loss that is a mean over the outputs is their sum instead."}, \
+    FRL_WEIGHING_FIELDS(output_config, weighing, "mean"), \
+    {FRL_NAMED_FIELD("delta", output_config, options.delta), FRL_REAL(1e-30, 1e30), "1", \
+     "The error at which `huber` turns from squared to linear."}, \
+    {FRL_NAMED_FIELD("beta", output_config, options.beta), FRL_REAL(0, 1e6), "1", \
+     "How many times more than precision `f_measure` values recall."}, \
+    {FRL_NAMED_FIELD("components", output_config, options.components), FRL_POSITIVE, "1", \
+     "The Gaussians of `mixture_density`."}
 // clang-format on
 
 static const frl_field output_fields[] = {
     {FRL_NAMED_FIELD("units", output_config, head.units), FRL_POSITIVE, FRL_AUTO,
-     "Width of the output; `auto` takes it from the data."},
+     "Width of the output, or of a mixture's target; `auto` takes it from the data."},
     HEAD_FIELDS,
     FRL_WEIGHT_FIELDS(output_config),
+    TUNING_FIELDS,
     {0},
 };
 
-static const frl_field loss_fields[] = {HEAD_FIELDS, {0}};
+static const frl_field loss_fields[] = {HEAD_FIELDS, TUNING_FIELDS, {0}};
 
 // If `*x` comes straight from a softmax or a sigmoid, steps back to the logits and says which.
 static frl_activation undo_squashing(const frl_graph *graph, frl_value *x) {
@@ -49,60 +59,6 @@ static frl_activation undo_squashing(const frl_graph *graph, frl_value *x) {
     return softmax ? FRL_SOFTMAX : FRL_SIGMOID;
 }
 
-static frl_activation natural_activation(frl_loss loss) {
-    return loss == FRL_CROSS_ENTROPY          ? FRL_SOFTMAX
-           : loss == FRL_BINARY_CROSS_ENTROPY ? FRL_SIGMOID
-                                              : FRL_IDENTITY;
-}
-
-static frl_loss settle_loss(frl_loss loss, frl_activation activation) {
-    if (loss == FRL_SQUARED_ERROR) return loss;
-    if (activation == FRL_SIGMOID) return FRL_BINARY_CROSS_ENTROPY;
-    if (loss != FRL_LOSS_AUTO) return loss;
-    return activation == FRL_SOFTMAX ? FRL_CROSS_ENTROPY : FRL_SQUARED_ERROR;
-}
-
-// Cross-entropies work from the logits, so they stay finite where probabilities round to 0 or 1.
-static frl_value find_losses(frl_site *site, frl_value logits, frl_value prediction, bool singly) {
-    frl_graph *graph = site->graph;
-    frl_objective *objective = &site->objective;
-    ferrule_shape shape = frl_shape_of(graph, prediction);
-    bool takes_classes = objective->loss == FRL_CROSS_ENTROPY && !site->target_is_distribution;
-    shape.rank -= takes_classes;
-    objective->target = frl_fed(graph, takes_classes ? FERRULE_INT32 : site->dtype, shape);
-    if (objective->loss == FRL_CROSS_ENTROPY)
-        return frl_cross_entropy(graph, logits, objective->target);
-    frl_value terms = FRL_NONE;
-    if (objective->loss == FRL_BINARY_CROSS_ENTROPY) {
-        terms = frl_binary(graph, FRL_SIGMOID_CROSS_ENTROPY, logits, objective->target);
-    } else {
-        frl_value error = frl_binary(graph, FRL_SUBTRACT, prediction, objective->target);
-        terms = frl_binary(graph, FRL_MULTIPLY, error, error);
-    }
-    return singly ? terms : frl_reduce(graph, FRL_MEAN, terms, shape.rank - 1, shape.rank);
-}
-
-// A loss counts where both the prediction and its target are real.
-static void add_losses(frl_site *site, frl_value logits, frl_value prediction) {
-    frl_graph *graph = site->graph;
-    frl_objective *objective = &site->objective;
-    ferrule_shape masked = frl_shape_of(graph, prediction);
-    bool singly = site->target_mask_rank == masked.rank;
-    if (singly && objective->loss == FRL_CROSS_ENTROPY) {
-        frl_graph_fail(graph, FERRULE_E_SHAPE,
-                       "a cross-entropy cannot mask single classes; mask examples or steps");
-        return;
-    }
-    objective->losses = find_losses(site, logits, prediction, singly);
-    masked.rank = site->target_mask_rank;
-    if (masked.rank) objective->target_mask = frl_fed(graph, site->dtype, masked);
-    int rank = frl_shape_of(graph, objective->losses).rank;
-    frl_value mask = frl_mask_both(site, site->mask, objective->target_mask, prediction);
-    if (mask) objective->counted = frl_mask_widen(site, mask, prediction, rank);
-    objective->mean =
-        frl_reduce_real(site, FRL_MEAN, objective->losses, objective->counted, 0, rank);
-}
-
 // Whether a softmax or a sigmoid lies behind ops that only move or drop its values.
 static bool hides_squashing(const frl_graph *graph, frl_value x) {
     for (const frl_node *node; (node = frl_producer(graph, x)); x = node->inputs[0])
@@ -112,26 +68,111 @@ static bool hides_squashing(const frl_graph *graph, frl_value x) {
     return undo_squashing(graph, &x) != FRL_IDENTITY;
 }
 
-static frl_value finish(frl_site *site, const frl_head *head, frl_value x) {
+static bool needs_logits(frl_loss loss) {
+    return loss == FRL_CROSS_ENTROPY || loss == FRL_BINARY_CROSS_ENTROPY;
+}
+
+static frl_loss settle_loss(frl_loss loss, frl_activation activation) {
+    if (loss != FRL_LOSS_AUTO && !needs_logits(loss)) return loss;
+    if (activation == FRL_SIGMOID) return FRL_BINARY_CROSS_ENTROPY;
+    if (loss != FRL_LOSS_AUTO) return loss;
+    return activation == FRL_SOFTMAX ? FRL_CROSS_ENTROPY : FRL_SQUARED_ERROR;
+}
+
+static frl_loss_rule rule_of(frl_loss loss, int64_t channels) {
+    frl_loss_rule rule = frl_loss_rules[loss];
+    if (loss == FRL_F_MEASURE && channels == 1) {
+        rule.target = FRL_TARGET_BINARY;
+        rule.activation = FRL_SIGMOID;
+    }
+    return rule;
+}
+
+// Whether the options and the data suit the loss.
+static bool check_loss(frl_site *site, const output_config *config, int64_t channels) {
     frl_graph *graph = site->graph;
+    frl_loss loss = site->objective.loss;
+    const char *name = frl_choice_name(frl_losses, (int)loss);
+    int64_t components = config->options.components;
+    if (config->weights.count && frl_loss_rules[loss].terms == FRL_WHOLE_ROWS)
+        frl_graph_fail(graph, FERRULE_E_OPTION,
+                       "the loss %s has no term for each output; remove 'weights'", name);
+    // Until there is data, the number of units may be a stand-in.
+    if (config->weights.count && config->weights.count != channels && site->wants_loss)
+        frl_graph_fail(graph, FERRULE_E_OPTION,
+                       "'weights' has %lld numbers; give one for each of the %lld outputs",
+                       (long long)config->weights.count, (long long)channels);
+    if (loss == FRL_F_MEASURE && channels > 2)
+        frl_graph_fail(graph, FERRULE_E_SHAPE, "the loss %s needs 1 or 2 outputs, not %lld", name,
+                       (long long)channels);
+    if (loss == FRL_F_MEASURE &&
+        (site->sample_weight_rank || config->weighing.reduction != FRL_MEAN_OF_POSITIONS))
+        frl_graph_fail(graph, FERRULE_E_OPTION,
+                       "the loss %s is of a whole batch; remove the sample weights or 'reduction'",
+                       name);
+    if (loss == FRL_MIXTURE_DENSITY && (channels % components || channels / components < 3))
+        frl_graph_fail(graph, FERRULE_E_SHAPE,
+                       "a mixture needs 'components' * (2 + the target's width) channels, but "
+                       "there are %lld for %lld components",
+                       (long long)channels, (long long)components);
+    return !graph->status;
+}
+
+// One for each row, or for each value if those are masked singly.
+static frl_value find_losses(const output_config *config, frl_loss_operands in) {
+    frl_site *site = in.site;
+    frl_graph *graph = in.graph;
+    frl_loss loss = site->objective.loss;
+    const frl_loss_rule *rule = &frl_loss_rules[loss];
+    int rank = frl_shape_of(graph, in.prediction).rank;
+    int64_t channels = frl_channels(site, in.prediction);
+    bool has_classes = site->objective.kind == FRL_TARGET_CLASSES;
+    if (loss == FRL_CROSS_ENTROPY && !config->weights.count)
+        return frl_cross_entropy(graph, in.logits, in.target);
+    if (has_classes) in.target = frl_head_distribution(site, in.prediction);
+    if (!needs_logits(loss) && loss != FRL_SQUARED_ERROR) {
+        // Padding may be where a formula is not finite, and 0 times that would spoil the gradient.
+        in.mask = frl_head_mask(site, in.prediction);
+        in.prediction = frl_select(graph, in.prediction, in.mask, 1);
+    }
+    frl_value terms = graph->status ? FRL_NONE : rule->formula(&in);
+    if (rule->terms == FRL_WHOLE_ROWS) return terms;
+    if (config->weights.count) {
+        frl_constant_attributes weights = {config->weights.values, site->dtype,
+                                           FERRULE_SHAPE(channels)};
+        terms = frl_multiply(graph, terms,
+                             frl_apply(graph, &frl_op_constant, FRL_OPERANDS(terms), &weights));
+    }
+    bool sums = rule->terms == FRL_SUMMED || config->sum_outputs;
+    if (has_classes || site->target_mask_rank < rank)
+        return frl_reduce(graph, sums ? FRL_SUM : FRL_MEAN, terms, rank - 1, rank);
+    // The reduction will take values for positions, which this makes up for.
+    if (sums == (config->weighing.reduction == FRL_SUM_OF_POSITIONS)) return terms;
+    return frl_affine(graph, terms, sums ? (double)channels : 1 / (double)channels, 0);
+}
+
+static frl_value finish(frl_site *site, const output_config *config, frl_value x) {
+    frl_graph *graph = site->graph;
+    const frl_head *head = &config->head;
     frl_value logits = x;
+    int64_t channels = frl_channels(site, x);
     bool open = head->activation == FRL_ACTIVATION_AUTO;
     frl_activation activation = open ? FRL_IDENTITY : (frl_activation)head->activation;
     if (activation == FRL_IDENTITY) activation = undo_squashing(graph, &logits);
-    if (open && activation == FRL_IDENTITY) activation = natural_activation(head->loss);
+    if (open && activation == FRL_IDENTITY) activation = rule_of(head->loss, channels).activation;
     frl_loss loss = settle_loss(head->loss, activation);
-    if (loss != FRL_SQUARED_ERROR && activation != FRL_IDENTITY &&
-        activation != natural_activation(loss))
+    frl_loss_rule rule = rule_of(loss, channels);
+    if (needs_logits(loss) && activation != FRL_IDENTITY && activation != rule.activation)
         return frl_graph_fail(graph, FERRULE_E_OPTION,
                               "the loss %s needs the activation %s or identity, not %s",
                               frl_choice_name(frl_losses, (int)loss),
-                              frl_choice_name(frl_activations, (int)natural_activation(loss)),
+                              frl_choice_name(frl_activations, (int)rule.activation),
                               frl_choice_name(frl_activations, (int)activation));
-    if (open && loss != FRL_SQUARED_ERROR && logits == x && hides_squashing(graph, x))
+    if (open && rule.activation != FRL_IDENTITY && logits == x && hides_squashing(graph, x))
         return frl_graph_fail(graph, FERRULE_E_OPTION,
                               "its input has been through a softmax or a sigmoid already, and this "
                               "loss needs the logits; remove that activation");
-    if (frl_channels(site, x) == 1 && (loss == FRL_CROSS_ENTROPY || activation == FRL_SOFTMAX))
+    if (channels == 1 && (rule.target == FRL_TARGET_CLASSES || activation == FRL_SOFTMAX))
         return frl_graph_fail(graph, FERRULE_E_SHAPE,
                               "a softmax over one unit is always 1; give a unit for each class, or "
                               "use binary_cross_entropy");
@@ -139,16 +180,25 @@ static frl_value finish(frl_site *site, const frl_head *head, frl_value x) {
     site->objective = (frl_objective){
         .loss = loss,
         .is_provisional = head->loss == FRL_LOSS_AUTO && loss == FRL_SQUARED_ERROR,
-        .gives_logits = loss != FRL_SQUARED_ERROR && activation == FRL_IDENTITY,
+        .gives_logits = rule.target == FRL_TARGET_SIGNS
+                            ? activation != FRL_SIGMOID
+                            : needs_logits(loss) && activation == FRL_IDENTITY,
     };
-    if (site->wants_loss && !graph->status) add_losses(site, logits, prediction);
+    if (!check_loss(site, config, channels)) return FRL_NONE;
+    ferrule_shape shape = frl_shape_of(graph, prediction);
+    if (loss == FRL_MIXTURE_DENSITY)
+        shape.sizes[shape.rank - 1] = channels / config->options.components - 2;
+    frl_value target = frl_head_target(site, rule.target, shape);
+    frl_loss_operands in = {site, graph, &config->options, logits, prediction, target};
+    if (target) frl_head_finish(site, &config->weighing, prediction, find_losses(config, in));
     return prediction;
 }
 
 static frl_value build_output(frl_site *site, const void *config, const frl_value *inputs) {
     const output_config *output = config;
-    return finish(site, &output->head,
-                  frl_dense(site, &output->linear, output->head.units, inputs[0]));
+    int64_t units = output->head.units;
+    if (output->head.loss == FRL_MIXTURE_DENSITY) units = output->options.components * (units + 2);
+    return finish(site, output, frl_dense(site, &output->linear, units, inputs[0]));
 }
 
 static frl_value build_loss(frl_site *site, const void *config, const frl_value *inputs) {

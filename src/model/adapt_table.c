@@ -61,19 +61,24 @@ static ferrule_status settle_input(ferrule_model *draft, const ferrule_data *dat
 static ferrule_status fit_table_target(frl_port *port, const ferrule_data *data) {
     bool as_classes = port->kind != FRL_PORT_VALUES;
     bool by_steps = data->source->stretches.count; // Its feed then checks the number of answers.
-    int64_t size = by_steps ? frl_shape_channels(&port->shape) : frl_shape_count(&port->shape);
+    ferrule_shape shape = frl_port_as_fed(port).shape;
+    int64_t size = by_steps ? frl_shape_channels(&shape) : frl_shape_count(&shape);
     int64_t classes = port->kind == FRL_PORT_BINARY ? 2 : size;
     ferrule_status status = frl_fit_table_target(&port->encoder, data, as_classes, classes);
     if (status) return status;
-    const frl_column *column = port->encoder.columns;
+    frl_column *column = port->encoder.columns;
+    if (port->keeps_scale) {
+        column->mean = 0;
+        column->deviation = 1;
+    }
     if (column->categorical && !as_classes) {
         frl_error_set(
-            "the target '%s' holds classes, but the loss of layer '%s' is squared_error; use "
+            "the target '%s' holds classes, but the loss of layer '%s' needs numbers; use "
             "cross_entropy, or choose a column of numbers",
             column->name, port->name);
         return frl_fail_in_data(FERRULE_E_DATA, data);
     }
-    if ((by_steps || (port->shape.rank == 1 && (port->kind == FRL_PORT_CLASSES || size == 1))) &&
+    if ((by_steps || (shape.rank == 1 && (port->kind == FRL_PORT_CLASSES || size == 1))) &&
         (!as_classes || column->category_count == classes))
         return FERRULE_OK;
     bool needs_softmax =
@@ -81,10 +86,20 @@ static ferrule_status fit_table_target(frl_port *port, const ferrule_data *data)
     frl_error_set(
         "layer '%s' gives shape %s, but the target '%s' needs shape [%lld]%s; leave \"units\" "
         "out of the description, or correct it",
-        port->name, frl_shape_text(&port->shape).chars, column->name,
+        port->name, frl_shape_text(&shape).chars, column->name,
         (long long)(needs_softmax ? column->category_count : 1),
         needs_softmax ? " and cross_entropy, with a unit for each class" : "");
     return frl_fail_in_data(FERRULE_E_SHAPE, data);
+}
+
+// Otherwise the last column would be left out of the inputs for nothing.
+static ferrule_status check_target_is_meant(const frl_ports *ports, const ferrule_data *data) {
+    if (frl_ports_count_targets(ports) || !frl_ports_count_losses(ports) ||
+        data->source->table.target >= 0)
+        return FERRULE_OK;
+    frl_error_set("the model needs no target, but a table has one; name a column to leave out with "
+                  "the option 'target', or give an array");
+    return frl_fail_in_data(FERRULE_E_DATA, data);
 }
 
 ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *model,
@@ -92,6 +107,7 @@ ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *mod
     ferrule_data rows;
     ferrule_status status = frl_data_table_rows(&rows, data);
     if (!status) status = settle_input(draft, &rows);
+    if (!status) status = check_target_is_meant(&draft->ports, data);
     for (int64_t i = 1; i < draft->ports.count && !status; i++) {
         frl_port *port = &draft->ports.items[i];
         if (frl_draft_needs_survey(model, port)) {

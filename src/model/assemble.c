@@ -109,6 +109,8 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
         site.target_is_distribution =
             options->feed && !options->feed->channels[network->terminal_count].as_indices;
         site.target_mask_rank = mask_rank(options, network->terminal_count);
+        if (options->feed)
+            site.sample_weight_rank = options->feed->channels[network->terminal_count].weight_rank;
     }
     network->graph.layer = index;
     check_indices(network, entry);

@@ -5,14 +5,22 @@
 
 #include <string.h>
 
-static frl_port_kind port_kind(const frl_objective *objective) {
+static void describe_objective(frl_port *port, const frl_objective *objective) {
     static const frl_port_kind kinds[] = {
-        [FRL_LOSS_AUTO] = FRL_PORT_FEATURES,
-        [FRL_CROSS_ENTROPY] = FRL_PORT_CLASSES,
-        [FRL_BINARY_CROSS_ENTROPY] = FRL_PORT_BINARY,
-        [FRL_SQUARED_ERROR] = FRL_PORT_VALUES,
+        [FRL_NO_LOSS] = FRL_PORT_FEATURES,       [FRL_TARGET_NONE] = FRL_PORT_FEATURES,
+        [FRL_TARGET_AMOUNTS] = FRL_PORT_VALUES,  [FRL_TARGET_UNSCALED] = FRL_PORT_VALUES,
+        [FRL_TARGET_CLASSES] = FRL_PORT_CLASSES, [FRL_TARGET_BINARY] = FRL_PORT_BINARY,
+        [FRL_TARGET_SIGNS] = FRL_PORT_BINARY,    [FRL_TARGET_OTHER] = FRL_PORT_VALUES,
     };
-    return kinds[objective->loss];
+    frl_target_kind kind = objective->kind;
+    port->kind = kinds[kind];
+    port->gives_logits = objective->gives_logits;
+    port->is_provisional = objective->is_provisional;
+    port->is_unsupervised = kind == FRL_TARGET_NONE;
+    port->keeps_scale = kind == FRL_TARGET_UNSCALED || kind == FRL_TARGET_OTHER;
+    port->takes_signs = kind == FRL_TARGET_SIGNS;
+    port->has_own_target = kind == FRL_TARGET_OTHER;
+    if (port->has_own_target) port->target_shape = frl_shape_example(&objective->target_shape);
 }
 
 static void describe_reading(frl_port *port, const frl_description *description,
@@ -39,12 +47,11 @@ static ferrule_status describe_ports(ferrule_model *model, const frl_network *ne
         ferrule_shape shape = frl_shape_of(&network->graph, terminal->value);
         frl_format(port->name, sizeof port->name, "%s",
                    model->description.entries[terminal->entry].name);
-        port->kind = i < ports->input_count ? FRL_PORT_INPUT : port_kind(&terminal->objective);
+        port->kind = FRL_PORT_INPUT;
+        if (i >= ports->input_count) describe_objective(port, &terminal->objective);
         port->shape = frl_shape_example(&shape);
         port->has_own_steps = network->results[terminal->entry].has_own_steps;
         port->gathers_steps = network->results[terminal->entry].gathers_steps;
-        port->gives_logits = terminal->objective.gives_logits;
-        port->is_provisional = terminal->objective.is_provisional;
         describe_reading(port, &model->description, terminal);
     }
     return FERRULE_OK;

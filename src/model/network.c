@@ -1,5 +1,6 @@
 #include "model/network.h"
 
+#include "data/sample_weights.h"
 #include "plan/fuse.h"
 
 void frl_network_free(frl_network *network) {
@@ -33,6 +34,9 @@ void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape
     frl_plan_set_shape(&network->plan, frl_network_fed(network, terminal), &shape);
     shape.rank = frl_shape_of(&network->graph, mask).rank;
     if (mask) frl_plan_set_shape(&network->plan, mask, &shape);
+    frl_value weights = network->terminals[terminal].objective.sample_weights;
+    shape.rank = frl_shape_of(&network->graph, weights).rank;
+    if (weights) frl_plan_set_shape(&network->plan, weights, &shape);
 }
 
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch) {
@@ -83,6 +87,10 @@ ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MA
         frl_place place = {.values = frl_plan_tensor(&network->plan, fed),
                            .mask = mask ? frl_plan_tensor(&network->plan, mask) : NULL};
         status = frl_feed_fill_steps(feed, i, place, rows, count);
+        frl_value weights = network->terminals[i].objective.sample_weights;
+        if (weights && !status)
+            status = frl_sample_weights_fill(feed, i, frl_plan_tensor(&network->plan, weights),
+                                             rows, count);
     }
     return status;
 }

@@ -67,7 +67,7 @@ static inline frl_value frl_network_fed_mask(const frl_network *network, int64_t
     return terminal < network->input_count ? at->mask : at->objective.target_mask;
 }
 
-// Gives what a terminal is fed through this shape, and its mask the first axes of it.
+// Gives what a terminal is fed through this shape, and its mask and weights the first axes of it.
 void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape);
 
 // Sizes everything for `batch` examples like those of `feed`.

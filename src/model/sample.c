@@ -20,7 +20,10 @@ static ferrule_status measure(frl_network *network, const frl_sample *sample, in
         (void)frl_node_infer(graph, &graph->nodes[i]); // Measuring reports it.
     for (int64_t i = network->input_count; i < network->terminal_count; i++) {
         frl_value target = frl_network_fed(network, i);
-        ferrule_shape shape = frl_shape_of(graph, network->terminals[i].value);
+        ferrule_shape predicted = frl_shape_of(graph, network->terminals[i].value);
+        ferrule_shape shape = network->terminals[i].objective.target_shape;
+        for (int axis = 0; axis < shape.rank; axis++)
+            if (shape.sizes[axis] == FERRULE_FREE) shape.sizes[axis] = predicted.sizes[axis];
         shape.rank = frl_shape_of(graph, target).rank;
         if (target) frl_network_set_shape(network, i, shape);
     }

@@ -42,33 +42,45 @@ static void tally_values(frl_tally *tally, const frl_port *port, const frl_tenso
     }
 }
 
+static void tally_classes(frl_tally *tally, const frl_port *port, const frl_tensor *output,
+                          const frl_tensor *target, int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; row++) {
+        int64_t truth = target->dtype == FERRULE_INT32 ? (int64_t)frl_get(target, row)
+                                                       : frl_port_decide(port, target, row);
+        tally->correct += frl_port_decide(port, output, row) == truth;
+        tally->decisions++;
+    }
+}
+
 static void tally_batch(frl_tally *tally, const frl_port *port, const frl_plan *plan,
                         const frl_terminal *terminal) {
     const frl_objective *objective = &terminal->objective;
     const frl_tensor *output = frl_plan_tensor(plan, terminal->value);
     const frl_tensor *target = frl_plan_tensor(plan, objective->target);
     const frl_tensor *losses = frl_plan_tensor(plan, objective->losses);
-    bool indices = target->dtype == FERRULE_INT32;
+    bool indices = objective->target && target->dtype == FERRULE_INT32;
     int64_t rows = frl_tensor_count(losses), width = frl_tensor_count(output) / rows;
+    int64_t channels = frl_shape_channels(&output->shape);
+    if (objective->sums_positions) tally->losses += (double)losses->shape.sizes[0];
     for (int64_t row = 0; row < rows; row++) {
         if (objective->counted && frl_get(frl_plan_tensor(plan, objective->counted), row) == 0)
             continue;
         tally->loss += frl_get(losses, row);
-        tally->losses += !indices || frl_get(target, row) >= 0;
-        if (port->kind != FRL_PORT_CLASSES) {
+        tally->has_counted = true;
+        if (!objective->sums_positions)
+            tally->losses += !indices || frl_get(target, row * width / channels) >= 0;
+        if (port->kind == FRL_PORT_CLASSES) {
+            tally_classes(tally, port, output, target, row * width / channels,
+                          (row + 1) * width / channels);
+        } else if (objective->target && !port->has_own_target) {
             tally_values(tally, port, output, target, row * width, (row + 1) * width);
-            continue;
         }
-        int64_t truth =
-            indices ? (int64_t)frl_get(target, row) : frl_port_decide(port, target, row);
-        tally->correct += frl_port_decide(port, output, row) == truth;
-        tally->decisions++;
     }
 }
 
 static ferrule_status check_something_counted(const frl_evaluator *evaluator, int64_t examples) {
     for (int64_t i = 0; i < evaluator->model->ports.count; i++)
-        if (evaluator->tallies[i].decisions + evaluator->tallies[i].values > 0) return FERRULE_OK;
+        if (evaluator->tallies[i].has_counted) return FERRULE_OK;
     frl_error_set("there is no loss to measure: all the targets of these %lld examples are masked; "
                   "give, or hold back, more examples",
                   (long long)examples);
@@ -90,9 +102,9 @@ ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *w
         *loss = 0;
         for (int64_t i = ports->input_count; i < ports->count; i++) {
             frl_tally *tally = &evaluator->tallies[i];
-            if (ports->items[i].kind == FRL_PORT_FEATURES) continue;
+            if (!frl_port_has_loss(&ports->items[i])) continue;
             tally_batch(tally, &ports->items[i], &network->plan, &network->terminals[i]);
-            *loss += tally->loss / fmax(tally->losses, 1);
+            *loss += network->terminals[i].objective.weight * tally->loss / fmax(tally->losses, 1);
         }
         if (!isfinite(*loss)) return frl_network_explain_fault(network);
     }
@@ -113,7 +125,7 @@ static json_t *results_to_json(const frl_evaluator *evaluator, double loss) {
     json_t *outputs = json_object();
     for (int64_t i = ports->input_count; i < ports->count; i++) {
         const frl_tally *tally = &evaluator->tallies[i];
-        if (ports->items[i].kind == FRL_PORT_FEATURES) continue;
+        if (!frl_port_has_loss(&ports->items[i])) continue;
         if (json_object_size(outputs) == 0) add_metric(&results, tally);
         json_t *output = json_pack("{so}", "loss", frl_json_number(tally->loss / tally->losses));
         add_metric(&output, tally);

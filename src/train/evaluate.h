@@ -8,6 +8,7 @@ typedef struct {
     double loss, losses;       // The sum, and how many rows it is over.
     double correct, decisions; // For classes.
     double squares, values;    // For numbers, in the target's own unit.
+    bool has_counted;
 } frl_tally;
 
 typedef struct {

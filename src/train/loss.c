@@ -19,7 +19,10 @@ bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, double exam
                           ? count_real(frl_plan_tensor(&network->plan, objective->counted))
                           : 1;
         counts |= real > 0;
-        if (objective->counted && masked < FRL_MOST_MASKED_LOSSES) {
+        if (objective->sums_positions) { // So a piece has only its part of each example's loss.
+            int64_t batch = frl_shape_of(&network->graph, objective->losses).sizes[0];
+            sum->plain += mean * (double)batch;
+        } else if (objective->counted && masked < FRL_MOST_MASKED_LOSSES) {
             sum->sums[masked] += mean * real;
             sum->counts[masked++] += real;
         } else {

@@ -109,6 +109,10 @@ ferrule_status frl_cutter_cut(const frl_cutter *cutter, frl_network *network,
         if (mask)
             copy_steps(frl_plan_tensor(&network->plan, mask),
                        held(cutter, frl_network_fed_mask(&cutter->whole, i)), first);
+        frl_value weights = network->terminals[i].objective.sample_weights;
+        if (weights)
+            copy_steps(frl_plan_tensor(&network->plan, weights),
+                       held(cutter, cutter->whole.terminals[i].objective.sample_weights), first);
     }
     frl_states_feed(&cutter->states, network);
     return FERRULE_OK;

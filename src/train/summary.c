@@ -18,12 +18,14 @@ static const frl_field fields[] = {
 
 // One example of what feeds a port, as the plans were sized. Classes are given by number.
 static json_t *sample_to_json(const plans *both, int64_t index) {
-    const frl_port *port = &both->model->ports.items[index];
+    frl_port port = frl_port_as_fed(&both->model->ports.items[index]);
     const frl_network *network = &both->predicting;
     ferrule_shape batched = frl_shape_of(&network->graph, network->terminals[index].value);
-    ferrule_shape shape = frl_shape_example(&batched);
-    shape.rank -= port->kind == FRL_PORT_CLASSES;
-    shape = frl_port_outer_shape(port, &shape);
+    ferrule_shape shape = port.shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.sizes[axis] == FERRULE_FREE) shape.sizes[axis] = batched.sizes[axis + 1];
+    shape.rank -= port.kind == FRL_PORT_CLASSES;
+    shape = frl_port_outer_shape(&port, &shape);
     return frl_shape_to_json(&shape);
 }
 
@@ -142,7 +144,7 @@ static ferrule_status summarize(ferrule_report **out, plans *both,
         shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.results[i].value);
     status = frl_network_plan_outputs(&both->predicting);
     if (!status) status = frl_network_sample(&both->predicting, &both->sample);
-    if (!status && frl_ports_count_targets(&model->ports)) {
+    if (!status && frl_ports_count_losses(&model->ports)) {
         frl_value rates = FRL_NONE;
         status = frl_training_step_build(&both->training, &rates, model, settings, NULL);
         both->sample.piece = settings->truncate;

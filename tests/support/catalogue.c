@@ -195,6 +195,27 @@ const layer_case layer_cases[] = {
     {"loss", "loss=cross_entropy", IMAGE, "[7,6,4]", 0},
     {"loss", "activation=sigmoid", VECTOR, "[5]", 0},
     {"loss", "activation=softmax, loss=squared_error", VECTOR, "[5]", 0},
+    {"output", "units=3, loss=cross_entropy, weights=[1, 0.5, 3], reduction=sum_positions, "
+     "loss_weight=0.3", SEQUENCE, "[null,3]", 12},
+    {"output", "units=2, loss=binary_cross_entropy, sum_outputs=true", VECTOR, "[2]", 12},
+    {"output", "units=2, loss=huber, delta=0.5", SEQUENCE, "[null,2]", 8},
+    {"output", "units=1, loss=f_measure, beta=2", SEQUENCE, "[null,1]", 4},
+    {"output", "units=2, loss=mixture_density, components=3", SEQUENCE, "[null,12]", 48},
+    {"loss", "loss=mae, weights=[2, 0.25], sum_outputs=true, loss_weight=2", VOLUME, "[3,4,5,2]", 0},
+    {"loss", "loss=l1, reduction=sum_positions", IMAGE, "[7,6,4]", 0},
+    {"loss", "loss=l2", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=huber, delta=2", VECTOR, "[5]", 0},
+    {"loss", "loss=mape", VECTOR, "[5]", 0},
+    {"loss", "loss=msle", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=poisson", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=kl_divergence", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=hinge", VECTOR, "[5]", 0},
+    {"loss", "loss=squared_hinge", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=cosine_similarity", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=wasserstein", VECTOR, "[5]", 0},
+    {"loss", "loss=f_measure, beta=0.5", {{1, {2}}}, "[2]", 0},
+    {"loss", "loss=multi_label", SEQUENCE, "[null,3]", 0},
+    {"loss", "loss=mixture_density, components=2", {{1, {6}}}, "[6]", 0},
 };
 // clang-format on
 
