@@ -53,7 +53,7 @@ ferrule_shape frl_shape_batched(int64_t batch, const ferrule_shape *example) {
 }
 
 ferrule_shape frl_shape_example(const ferrule_shape *batched) {
-    assert(batched->rank > 0);
+    if (batched->rank == 0) return *batched; // That of a value which could not be built.
     ferrule_shape shape = {.rank = batched->rank - 1};
     for (int axis = 0; axis < shape.rank; axis++) shape.sizes[axis] = batched->sizes[axis + 1];
     return shape;
