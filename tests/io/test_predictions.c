@@ -1,5 +1,6 @@
 // The writers of predictions, on models whose weights are set so that the answers are known.
 #include "io/files.h"
+#include "support/models.h"
 
 #include "io/archive.h"
 
@@ -215,6 +216,29 @@ static ferrule_status load_and_predict(ferrule_context *context, const void *nam
     return status;
 }
 
+TEST(rows_that_are_not_examples_are_saved_whole_or_refused) {
+    static const float x[300 * 2] = {1, 2, 3, 4, 5, 6};
+    ferrule_model *model =
+        model_of(NULL, "{'inputs': {'x': [2]}, 'layers': [{'type': 'resize_rows', 'size': 1}]}");
+    ferrule_data *few = NULL, *many = NULL, *saved = NULL;
+    EXPECT_OK(ferrule_data_new(&few, NULL));
+    EXPECT_OK(ferrule_data_new(&many, NULL));
+    EXPECT_OK(ferrule_data_add_array(few, "x", FERRULE_FLOAT32, FERRULE_SHAPE(3, 2), x));
+    EXPECT_OK(ferrule_data_add_array(many, "x", FERRULE_FLOAT32, FERRULE_SHAPE(300, 2), x));
+    path_text path = temporary_path("rows.npz");
+    EXPECT_OK(ferrule_predictions_save(model, few, path.chars));
+    EXPECT_OK(ferrule_data_open(&saved, NULL, path.chars, NULL));
+    assert_int_equal(ferrule_data_count(saved), 6);
+    EXPECT_ERROR("two batches", ferrule_predictions_save(model, many, path.chars), FERRULE_E_SHAPE,
+                 "at most 256");
+    EXPECT_ERROR("a CSV", ferrule_predictions_save(model, few, temporary_path("rows.csv").chars),
+                 FERRULE_E_SHAPE, "6 rows for 3 examples");
+    ferrule_data_free(few);
+    ferrule_data_free(many);
+    ferrule_data_free(saved);
+    ferrule_model_free(model);
+}
+
 TEST(the_writers_survive_a_refused_allocation) {
     expect_survives_refusals(load_and_predict, "short.csv");
     expect_survives_refusals(load_and_predict, "short.npz");
@@ -228,6 +252,7 @@ int main(void) {
         cmocka_unit_test(each_output_gets_its_own_columns_and_array),
         cmocka_unit_test(every_example_is_written_in_order_or_the_old_file_stays),
         cmocka_unit_test(an_answer_that_is_not_finite_names_its_line),
+        cmocka_unit_test(rows_that_are_not_examples_are_saved_whole_or_refused),
         cmocka_unit_test(the_writers_survive_a_refused_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,7 @@ static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
     while (index < count && isfinite(frl_batches_value(batches, output, index))) index++;
     if (index == count) return FERRULE_OK;
     const ferrule_data *data = batches->feed.data;
-    int64_t row = batches->feed.rows[batches->first + index / (count / batches->count)];
+    int64_t row = batches->feed.rows[batches->first + index / frl_divide_up(count, batches->count)];
     bool is_table = data->source->is_table;
     frl_error_set("%s %lld: the output of layer '%s' is not finite; look there for a value far "
                   "outside those that the model was trained on",
@@ -69,13 +69,28 @@ static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
     return frl_fail_in_data(FERRULE_E_NUMERIC, data);
 }
 
+// Rows that are not examples mean something only for one whole batch, and have no line in a CSV.
+static ferrule_status check_rows(const frl_batches *batches, int64_t output) {
+    int64_t rows = frl_batches_output(batches, output)->shape.sizes[0];
+    if (rows == batches->count ||
+        (batches->takes_any_rows && batches->count == batches->feed.count))
+        return FERRULE_OK;
+    return frl_fail(FERRULE_E_SHAPE,
+                    "layer '%s' gives %lld rows for %lld examples; save them as .npz, for at most "
+                    "%lld examples at a time",
+                    batches->outputs[output].name, (long long)rows, (long long)batches->count,
+                    (long long)BATCH);
+}
+
 ferrule_status frl_batches_next(frl_batches *batches) {
     batches->first += batches->count;
     batches->count = frl_min(batches->size, batches->feed.count - batches->first);
     if (!batches->count) return FERRULE_OK;
     ferrule_status status = frl_predictor_run_rows(
         batches->predictor, &batches->feed, batches->feed.rows + batches->first, batches->count);
-    for (int64_t i = 0; i < batches->output_count && !status; i++)
-        status = check_finite(batches, i);
+    for (int64_t i = 0; i < batches->output_count && !status; i++) {
+        status = check_rows(batches, i);
+        if (!status) status = check_finite(batches, i);
+    }
     return status;
 }

@@ -15,6 +15,7 @@ typedef struct {
     ferrule_predictor *predictor;
     int64_t size;         // Of a full batch.
     int64_t first, count; // The examples of the batch in hand.
+    bool takes_any_rows;  // An output may have more or fewer than there are examples.
 } frl_batches;
 
 // Checks the data against the model. Free the batches even if this fails.

@@ -11,15 +11,21 @@ typedef struct {
     ferrule_shape shape;
 } member;
 
+static bool has_packed_source(const frl_batches *batches) {
+    const frl_source *source = batches->feed.data->source;
+    for (int64_t i = 0; i < batches->model->ports.input_count; i++)
+        if (source->stretches.count ||
+            (!source->is_table && batches->feed.channels[i].array->starts))
+            return true;
+    return false;
+}
+
 // Only an array has padding to imitate.
 static bool is_packed(const frl_batches *batches, int64_t output) {
-    const frl_source *source = batches->feed.data->source;
-    const frl_port *port = &batches->outputs[output];
-    if (source->stretches.count) return frl_batches_has_steps(batches, output);
-    for (int64_t i = 0; i < batches->model->ports.input_count; i++)
-        if (!source->is_table && batches->feed.channels[i].array->starts)
-            return frl_port_varies(port) || frl_batches_has_steps(batches, output);
-    return false;
+    if (!has_packed_source(batches)) return false;
+    return frl_batches_has_steps(batches, output) ||
+           (!batches->feed.data->source->stretches.count &&
+            frl_port_varies(&batches->outputs[output]));
 }
 
 // A packed input's own steps, gaps and all, where the output has those; or else up to the last real
@@ -53,7 +59,7 @@ static void append_padded(member *out, const frl_batches *batches, int64_t outpu
     const frl_port *port = &batches->outputs[output];
     ferrule_shape example = frl_shape_example(&values->shape);
     example = frl_port_outer_shape(port, &example);
-    out->shape = frl_shape_batched(batches->feed.count, &example);
+    out->shape = frl_shape_batched(out->shape.sizes[0] + values->shape.sizes[0], &example);
     for (int64_t i = 0, count = frl_tensor_count(values); i < count; i++)
         append_value(&out->values, batches, output, frl_port_inner_index(port, values, i));
 }
@@ -112,6 +118,7 @@ ferrule_status frl_write_npz(frl_output *file, frl_batches *batches) {
         members[i].values.context = members[i].starts.context = context;
         if (frl_port_varies(&batches->outputs[i])) batches->feed.trims = false;
     }
+    batches->takes_any_rows = !has_packed_source(batches);
     ferrule_status status = frl_batches_next(batches);
     while (!status && batches->count) {
         for (int64_t i = 0; i < batches->output_count && !status; i++) {
