@@ -22,8 +22,10 @@ static ferrule_status measure(frl_network *network, const frl_sample *sample, in
         frl_value target = frl_network_fed(network, i);
         ferrule_shape predicted = frl_shape_of(graph, network->terminals[i].value);
         ferrule_shape shape = network->terminals[i].objective.target_shape;
+        // After a layer that failed, sizes stay free. A 1 there lets the error be that layer's.
         for (int axis = 0; axis < shape.rank; axis++)
-            if (shape.sizes[axis] == FERRULE_FREE) shape.sizes[axis] = predicted.sizes[axis];
+            if (shape.sizes[axis] == FERRULE_FREE)
+                shape.sizes[axis] = frl_max(predicted.sizes[axis], 1);
         shape.rank = frl_shape_of(graph, target).rank;
         if (target) frl_network_set_shape(network, i, shape);
     }

@@ -3,9 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-const frl_choice frl_real_dtypes[] = {
-    {"float32", FERRULE_FLOAT32}, {"float64", FERRULE_FLOAT64}, {0}};
-
 static const struct {
     const char *name;
     size_t size;

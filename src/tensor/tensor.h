@@ -14,9 +14,6 @@ typedef struct {
     void *data; // NULL while only the type is known.
 } frl_tensor;
 
-// The types that a model can compute in.
-extern const frl_choice frl_real_dtypes[];
-
 bool frl_dtype_is_valid(ferrule_dtype dtype);
 size_t frl_dtype_size(ferrule_dtype dtype);
 const char *frl_dtype_name(ferrule_dtype dtype);

@@ -87,6 +87,17 @@ TEST(gradcheck_passes_or_fails_by_its_tolerance) {
     EXPECT_CONTAINS(done.err, "more than the tolerance");
 }
 
+TEST(a_batch_that_does_not_suit_a_layer_is_blamed_on_that_layer) {
+    static const char rows[] =
+        "{\"inputs\": {\"x\": [5]}, \"layers\": ["
+        "{\"type\": \"resize_rows\", \"size\": 12}, "
+        "{\"type\": \"output\", \"units\": 2, \"loss\": \"squared_error\"}]}";
+    temporary_file("rows.json", rows, strlen(rows));
+    outcome done = shell("ferrule summary rows.json --batch 7");
+    EXPECT_CONTAINS(done.err, "layer 'resize_rows_1' (resize_rows): cannot reshape [7, 5]");
+    shell_ok("ferrule summary rows.json --batch 12");
+}
+
 TEST(sequence_models_need_no_data_to_be_checked_summarized_or_timed) {
     static const char *const descriptions[] = {
         "{'inputs': {'x': [null]}, 'layers': ["

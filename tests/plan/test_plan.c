@@ -165,9 +165,9 @@ TEST(the_first_node_to_overflow_is_found) {
 }
 
 TEST(what_the_cpu_back_end_declines_goes_to_the_reference) {
-    for (const frl_choice *dtype = frl_real_dtypes; dtype->name; dtype++) {
+    for (int wide = 0; wide < 2; wide++) {
         test_rig rig;
-        rig_init(&rig, NULL, (ferrule_dtype)dtype->value, 0);
+        rig_init(&rig, NULL, wide ? FERRULE_FLOAT64 : FERRULE_FLOAT32, 0);
         plan_small_network(&rig);
         int64_t declined = 0;
         for (int64_t i = 0; i < rig.plan.step_count; i++) {
