@@ -212,6 +212,7 @@ int main(void) {
         cmocka_unit_test(a_description_warns_that_it_is_untrained),
         cmocka_unit_test(summary_shows_shapes_parameters_memory_and_kernels),
         cmocka_unit_test(gradcheck_passes_or_fails_by_its_tolerance),
+        cmocka_unit_test(a_batch_that_does_not_suit_a_layer_is_blamed_on_that_layer),
         cmocka_unit_test(sequence_models_need_no_data_to_be_checked_summarized_or_timed),
         cmocka_unit_test(the_stream_example_follows_both_waves),
         cmocka_unit_test(bench_times_any_kind_of_model),
