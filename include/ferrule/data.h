@@ -25,6 +25,9 @@ FERRULE_API ferrule_status ferrule_data_new(ferrule_data **out, ferrule_context 
 ///   NAME_mask     1 for what is real and 0 for padding, for each example, step or cell or, for a
 ///                 target, each value. An axis of size 1 after the first is repeated.
 /// A target that has an input's steps, and no lengths of its own, also has that input's padding.
+///
+/// NAME_weight multiplies the loss of each example, step or cell of the target NAME, and
+/// sample_weight that of every target with no weights of its own.
 FERRULE_API ferrule_status ferrule_data_add_array(ferrule_data *data, const char *name,
                                                   ferrule_dtype dtype, ferrule_shape shape,
                                                   const void *values);

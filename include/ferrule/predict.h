@@ -166,6 +166,22 @@ FERRULE_API ferrule_status ferrule_predictor_set_state(ferrule_predictor *predic
 FERRULE_API ferrule_status ferrule_predictor_reset(ferrule_predictor *predictor, const char *name,
                                                    int64_t row);
 
+/// An object that a `yolo2_output` has found. Its edges are in cells of the grid.
+typedef struct {
+    double left, top, right, bottom;
+    double confidence;  ///< That it is an object.
+    double probability; ///< That the object is of class `label`.
+    int64_t label;
+} ferrule_box;
+
+/// Decodes a `yolo2_output`'s prediction for one image, whose `shape` has no batch axis. Writes up
+/// to `capacity` boxes, the most confident first, and sets `*count`. Options: `boxes`, the number
+/// of the layer's priors (required); `threshold` (0.5), the least confidence; `overlap` (0.4), the
+/// most intersection over union with a kept box of the same class; `channels_first` (false).
+FERRULE_API ferrule_status ferrule_find_boxes(ferrule_box *boxes, size_t *count, size_t capacity,
+                                              ferrule_shape shape, const float *prediction,
+                                              const char *options, ...) FERRULE_FORMAT(6);
+
 #ifdef __cplusplus
 }
 #endif

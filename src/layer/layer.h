@@ -41,6 +41,14 @@ typedef enum {
     FRL_TARGET_OTHER,    // Numbers of any shape, fed as they are. No metric.
 } frl_target_kind;
 
+// A value that the trainer sets, after each epoch, to a quantile of that epoch's latest scores.
+typedef struct {
+    frl_value scores; // Of a batch, with the shape of its losses; none if there is no such value.
+    frl_value store, stored; // Statistics: room for scores, and their count.
+    frl_value shift;         // The statistic that is set: the value less `start`.
+    double share, start;
+} frl_threshold;
+
 // What an output layer leaves behind.
 typedef struct {
     frl_target_kind kind;
@@ -54,6 +62,7 @@ typedef struct {
     frl_value losses;  // Over the prediction's first axes, times the sample weights.
     frl_value counted; // A mask of the losses' shape, or none if they all count.
     frl_value mean;    // Of those that count, times `weight`.
+    frl_threshold threshold;
 } frl_objective;
 
 // What an input or a layer gives to those after it.
@@ -86,6 +95,7 @@ typedef struct frl_site {
     const frl_result *sources;
     int input_count;
     bool training, runs_backward;
+    bool is_check;        // Of gradients, so a step must change nothing that the loss reads.
     frl_value clock;      // In training only.
     frl_carries *carries; // NULL while sequences arrive whole.
 

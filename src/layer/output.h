@@ -26,6 +26,7 @@ typedef struct {
 extern const frl_choice frl_loss_reductions[];
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a member cannot be in parentheses.
 #define FRL_LOSS_WEIGHT_FIELD(type, member) \
     {FRL_NAMED_FIELD("loss_weight", type, member.loss_weight), FRL_REAL(0, 1e30), "1", \
      "Multiplies this layer's loss in the model's."}
@@ -34,6 +35,7 @@ extern const frl_choice frl_loss_reductions[];
      reduces, "`mean` is over the real positions of all examples, as in Keras. `sum_positions` " \
      "sums them, and divides by the number of examples, as DL4J does."}, \
     FRL_LOSS_WEIGHT_FIELD(type, member)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 // Says what the head is trained towards, which it must do even where no loss is wanted. `shape` is

@@ -29,7 +29,7 @@
     X(last_step) X(time_distributed) X(repeat_vector) X(duplicate_to_sequence) X(reverse_sequence) \
     X(mask) X(mask_value) \
     X(primary_capsules) X(capsule) X(capsule_strength) \
-    X(output) X(loss)
+    X(output) X(loss) X(center_loss_output) X(one_class_output) X(yolo2_output)
 // clang-format on
 
 #define DECLARE(name) extern const frl_layer_type frl_layer_##name;

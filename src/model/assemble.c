@@ -146,6 +146,7 @@ ferrule_status frl_network_build(frl_network *network, const frl_description *de
                      .prefix = "",
                      .dtype = description->options.dtype,
                      .training = options->training,
+                     .is_check = options->is_check,
                      .clock = network->clock,
                      .carries = options->pieces ? &network->carries : NULL,
                      .parameters = parameters,

@@ -31,7 +31,7 @@ typedef struct {
 typedef enum { FRL_WHOLE, FRL_TRUNCATED, FRL_STEPPED } frl_pieces;
 
 typedef struct {
-    bool training, wants_loss;
+    bool training, wants_loss, is_check; // As in frl_site.
     frl_pieces pieces;
     int64_t backward_steps; // As in frl_recurrent_attributes.
 

@@ -24,7 +24,8 @@ static frl_value find_gradient(frl_graph *graph, const frl_node *node, frl_value
             dy = frl_binary(graph, FRL_KEEP, dy,
                             frl_greater(graph, frl_fill(graph, y, unary->second), y));
         return dy;
-    case FRL_SIGN: break;
+    case FRL_SIGN:
+    case FRL_FLOOR: break;
     }
     return frl_fill(graph, x, 0);
 }

@@ -4,7 +4,15 @@
 
 #include "op/ops.h"
 
-typedef enum { FRL_EXP, FRL_LOG, FRL_ABSOLUTE, FRL_SIGN, FRL_POWER, FRL_CLIP } frl_unary_function;
+typedef enum {
+    FRL_EXP,
+    FRL_LOG,
+    FRL_ABSOLUTE,
+    FRL_SIGN,
+    FRL_POWER,
+    FRL_CLIP,
+    FRL_FLOOR
+} frl_unary_function;
 
 typedef struct {
     frl_unary_function function;

@@ -83,10 +83,12 @@ static void find_sources(checker *check) {
 static ferrule_status build(checker *check) {
     frl_network *network = &check->network;
     frl_graph *graph = &network->graph;
-    ferrule_status status = frl_network_build(
-        network, &check->description, &check->model->parameters,
-        &(frl_build_options){
-            .training = true, .wants_loss = true, .mask_ranks = check->mask_ranks});
+    ferrule_status status =
+        frl_network_build(network, &check->description, &check->model->parameters,
+                          &(frl_build_options){.training = true,
+                                               .is_check = true,
+                                               .wants_loss = true,
+                                               .mask_ranks = check->mask_ranks});
     if (status) return status;
     add_stand_in_losses(network);
     find_sources(check);

@@ -108,6 +108,7 @@ ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,
     for (int64_t i = network->input_count; i < network->terminal_count; i++) {
         frl_keep(graph, network->terminals[i].objective.mean);
         frl_keep(graph, network->terminals[i].objective.counted);
+        frl_keep(graph, network->terminals[i].objective.threshold.scores);
     }
     *rates = frl_fed(graph, frl_model_dtype(model), FERRULE_SHAPE(FRL_RATE_COUNT));
     status = frl_differentiate(gradients, graph, network->loss, weights, count);

@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include "base/random.h"
+#include "train/threshold.h"
 
 #include <math.h>
 #include <string.h>
@@ -76,6 +77,7 @@ static ferrule_status validate(ferrule_trainer *trainer) {
 
 static ferrule_status finish_epoch(ferrule_trainer *trainer) {
     frl_progress *progress = &trainer->progress;
+    frl_thresholds_move(&trainer->network);
     progress->epoch++;
     progress->shuffles++;
     progress->position = 0;
@@ -109,6 +111,7 @@ static ferrule_status update(ferrule_trainer *trainer, frl_loss_sum *sum, int64_
     if (trainer->settings.truncate) frl_states_keep(&trainer->cutter.states, network);
     if (!frl_loss_sum_add(sum, network, examples)) return FERRULE_OK;
     frl_plan_run(plan, plan->commit_step, plan->step_count);
+    frl_thresholds_note(network);
     trainer->model->untouched = false;
     progress->updates++;
     return FERRULE_OK;

@@ -216,6 +216,12 @@ const layer_case layer_cases[] = {
     {"loss", "loss=f_measure, beta=0.5", {{1, {2}}}, "[2]", 0},
     {"loss", "loss=multi_label", SEQUENCE, "[null,3]", 0},
     {"loss", "loss=mixture_density, components=2", {{1, {6}}}, "[6]", 0},
+    {"center_loss_output", "units=3, alpha=0.5, lambda=0.7, bias=false, initializer=he_normal, "
+     "reduction=sum_positions, loss_weight=2", SEQUENCE, "[null,3]", 9},
+    {"one_class_output", "hidden=3, activation=tanh, initializer=he_normal, nu=0.3, r=0.2, "
+     "window=8, loss_weight=2", VECTOR, "[1]", 18},
+    {"yolo2_output", "priors=[[0.5, 1], [2, 1.5]], lambda_coord=2, lambda_no_object=0.3, "
+     "reduction=mean, loss_weight=2", {{3, {ANY, 3, 14}}}, "[null,3,14]", 0},
 };
 // clang-format on
 

@@ -380,6 +380,7 @@ const op_case op_cases[] = {
     {"log", unary_case, FRL_LOG},
     {"absolute", unary_case, FRL_ABSOLUTE},
     {"sign", unary_case, FRL_SIGN},
+    {"floor", unary_case, FRL_FLOOR},
     {"power", unary_case, FRL_POWER},
     {"clip", unary_case, FRL_CLIP},
     {"where", where_case},

@@ -10,6 +10,7 @@ static double apply(const frl_unary_attributes *unary, double x) {
     case FRL_LOG: return log(x);
     case FRL_ABSOLUTE: return fabs(x);
     case FRL_SIGN: return x > 0 ? 1 : x < 0 ? -1 : x;
+    case FRL_FLOOR: return floor(x);
     case FRL_POWER: return pow(x, unary->first);
     case FRL_CLIP: return x < unary->first ? unary->first : x > unary->second ? unary->second : x;
     }

@@ -5,9 +5,10 @@
 // The rarer functions go through the C library, a lane at a time.
 static vector by_lanes(const frl_unary_attributes *unary, vector x) {
     for (int lane = 0; lane < LANES; lane++)
-        x[lane] = unary->function == FRL_EXP   ? expf(x[lane])
-                  : unary->function == FRL_LOG ? logf(x[lane])
-                                               : powf(x[lane], (float)unary->first);
+        x[lane] = unary->function == FRL_EXP     ? expf(x[lane])
+                  : unary->function == FRL_LOG   ? logf(x[lane])
+                  : unary->function == FRL_FLOOR ? floorf(x[lane])
+                                                 : powf(x[lane], (float)unary->first);
     return x;
 }
 

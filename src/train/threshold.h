@@ -1,0 +1,14 @@
+// Keeps up the thresholds of a network's heads. All that it remembers is in the model's tensors, so
+// it is saved, and resumed, with them.
+#ifndef FRL_TRAIN_THRESHOLD_H
+#define FRL_TRAIN_THRESHOLD_H
+
+#include "model/network.h"
+
+// Stores the real scores of the step that has just run, over the oldest if there is no room.
+void frl_thresholds_note(const frl_network *network);
+
+// Sets each threshold from its stored scores, if there are any, and forgets those.
+void frl_thresholds_move(const frl_network *network);
+
+#endif
