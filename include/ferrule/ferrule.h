@@ -15,6 +15,7 @@
 #include <ferrule/data.h>
 #include <ferrule/io.h>
 #include <ferrule/model.h>
+#include <ferrule/ops.h>
 #include <ferrule/predict.h>
 #include <ferrule/tensor.h>
 #include <ferrule/train.h>

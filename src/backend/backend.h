@@ -39,6 +39,9 @@ typedef struct {
     const frl_backend *list[3];
 } frl_backends;
 
+// The kernel that calls a program's own, or NULL if the op is not foreign.
+const frl_kernel *frl_foreign_kernel(const frl_op *op);
+
 ferrule_status frl_backends_select(frl_backends *out, const ferrule_context *context);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/system.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void *system_allocate(void *user, size_t size_bytes) {
     (void)user;
@@ -83,7 +84,20 @@ ferrule_status ferrule_context_new_with_allocator(ferrule_context **out,
 void ferrule_context_free(ferrule_context *context) {
     if (!context) return;
     frl_pool_free(context->pool, context);
+    while (context->extensions) {
+        frl_extension *first = context->extensions;
+        context->extensions = first->next;
+        frl_release(context, first);
+    }
     frl_release(context, context);
+}
+
+const void *frl_extension_find(const ferrule_context *context, frl_extension_kind kind,
+                               const char *name) {
+    const frl_extension *extension = frl_context_or_default(context)->extensions;
+    while (extension && (extension->kind != kind || strcmp(extension->name, name) != 0))
+        extension = extension->next;
+    return extension;
 }
 
 void ferrule_context_set_log(ferrule_context *context, ferrule_log_function *log, void *user) {

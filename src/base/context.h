@@ -7,6 +7,15 @@
 
 typedef enum { FRL_BACKEND_CPU, FRL_BACKEND_REFERENCE } frl_backend_choice;
 
+typedef enum { FRL_EXTENSION_LAYER, FRL_EXTENSION_OP } frl_extension_kind;
+
+// The start of something that a program has added to a context, which frees it.
+typedef struct frl_extension {
+    struct frl_extension *next;
+    frl_extension_kind kind;
+    char name[FRL_NAME_SIZE];
+} frl_extension;
+
 struct ferrule_context {
     ferrule_allocate_function *allocate;
     ferrule_release_function *release;
@@ -17,9 +26,14 @@ struct ferrule_context {
     int64_t threads;
     frl_backend_choice backend;
     char isa[16];
+    frl_extension *extensions;
 };
 
 const ferrule_context *frl_context_or_default(const ferrule_context *context);
+
+// NULL if there is none by that name.
+const void *frl_extension_find(const ferrule_context *context, frl_extension_kind kind,
+                               const char *name);
 
 // Returns `count` zeroed elements on an FRL_ALIGNMENT boundary, or NULL with the message set, so
 // that the caller need only return FERRULE_E_MEMORY.

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/unicode.h"
 #include "data/layout.h"
+#include "layer/expression/layer.h"
 
 #include <string.h>
 
@@ -35,9 +36,14 @@ frl_description frl_description_empty(const ferrule_context *context) {
                              .data.context = context};
 }
 
+static void free_config(const ferrule_context *context, const frl_entry *entry) {
+    if (entry->config && frl_is_expression(entry->type)) frl_expression_config_free(entry->config);
+    frl_release(context, entry->config);
+}
+
 void frl_description_free(frl_description *description) {
     for (int64_t i = 0; i < description->count; i++) {
-        frl_release(description->context, description->entries[i].config);
+        free_config(description->context, &description->entries[i]);
         frl_release(description->context, description->entries[i].inputs);
     }
     frl_release(description->context, description->entries);
@@ -74,7 +80,7 @@ static ferrule_status append(frl_description *description, const frl_entry *entr
         description->entries[copy.inputs[i]].is_read = true;
     }
     description->entries[description->count++] = copy;
-    return FERRULE_OK;
+    return frl_is_expression(copy.type) ? frl_expression_config_detach(copy.config) : FERRULE_OK;
 }
 
 ferrule_status frl_description_copy(frl_description *out, const frl_description *description) {
@@ -126,9 +132,14 @@ static ferrule_status set_name(frl_entry *entry, const frl_description *descript
     return FERRULE_OK;
 }
 
+const char *frl_entry_type_name(const frl_entry *entry) {
+    const frl_expression_config *config = frl_is_expression(entry->type) ? entry->config : NULL;
+    return config && *config->origin ? config->origin : entry->type->name;
+}
+
 ferrule_status frl_fail_in_entry(ferrule_status status, const frl_entry *entry) {
     if (!entry->type) return frl_fail_in(status, "input '%s'", entry->name);
-    return frl_fail_in(status, "layer '%s' (%s)", entry->name, entry->type->name);
+    return frl_fail_in(status, "layer '%s' (%s)", entry->name, frl_entry_type_name(entry));
 }
 
 ferrule_status frl_description_add_input(frl_description *description, const char *name,
@@ -145,11 +156,12 @@ ferrule_status frl_description_add_input(frl_description *description, const cha
 
 // The default is the type and a count: dense_1, dense_2.
 static ferrule_status name_layer(frl_entry *entry, const frl_description *description,
-                                 const char *options) {
+                                 const char *type, const char *options) {
     int number = 1;
     for (int64_t i = 0; i < description->count; i++)
-        number += description->entries[i].type == entry->type;
-    do frl_format(entry->name, sizeof entry->name, "%s_%d", entry->type->name, number++);
+        number += description->entries[i].type == entry->type &&
+                  strcmp(frl_entry_type_name(&description->entries[i]), type) == 0;
+    do frl_format(entry->name, sizeof entry->name, "%s_%d", type, number++);
     while (frl_description_find(description, entry->name) >= 0);
     frl_option given;
     ferrule_status status = frl_option_find(&given, options, "name");
@@ -197,7 +209,7 @@ static ferrule_status find_owner(frl_entry *entry, const frl_description *descri
 
 // A wrapper's options are its own and those of the type that its first one names.
 static ferrule_status read_config(frl_entry *entry, const frl_description *description,
-                                  const char *options) {
+                                  const char *type_name, const char *options) {
     const frl_layer_type *type = entry->type, *inner = NULL;
     frl_option given = {0};
     ferrule_status status =
@@ -215,7 +227,10 @@ static ferrule_status read_config(frl_entry *entry, const frl_description *descr
         {type->fields, entry->config},
         {common_fields, &common},
         {inner ? inner->fields : NULL, frl_wrapped_config(entry->config, type->config_size)}};
-    status = frl_settings_read(settings, inner ? 3 : 2, options);
+    status = frl_is_expression(type)
+                 ? frl_expression_config_read(entry->config, description->context, type_name,
+                                              &settings[1], options)
+                 : frl_settings_read(settings, inner ? 3 : 2, options);
     return status ? status : find_owner(entry, description, common.weights_of);
 }
 
@@ -223,13 +238,13 @@ ferrule_status frl_description_add_layer(frl_description *description, const cha
                                          const int32_t *inputs, int64_t count,
                                          const char *options) {
     frl_entry entry = {.inputs = (int32_t *)inputs, .input_count = (int)count};
-    ferrule_status status = frl_layer_type_find(&entry.type, type);
-    if (!status) status = name_layer(&entry, description, options);
+    ferrule_status status = frl_layer_type_resolve(&entry.type, description->context, type);
+    if (!status) status = name_layer(&entry, description, type, options);
     if (status) return status;
-    status = read_config(&entry, description, options);
+    status = read_config(&entry, description, type, options);
     if (!status) status = check_inputs(description, entry.type, inputs, count);
     status = status ? frl_fail_in_entry(status, &entry) : append(description, &entry);
-    frl_release(description->context, entry.config);
+    free_config(description->context, &entry);
     return status;
 }
 

@@ -69,6 +69,9 @@ const frl_entry *frl_description_index_reader(const frl_description *description
 // The shape of an input's examples as the network takes them, with channels last.
 ferrule_shape frl_description_input_shape(const frl_description *description, int32_t input);
 
+// The name of a layer's type or, for an expression, of the type that it was made from.
+const char *frl_entry_type_name(const frl_entry *entry);
+
 // The type inside a wrapper, or NULL.
 const frl_layer_type *frl_entry_wrapped(const frl_entry *entry);
 

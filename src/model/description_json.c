@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/suggest.h"
+#include "layer/expression/layer.h"
 
 #include <string.h>
 
@@ -96,16 +97,22 @@ static ferrule_status read_layer(frl_description *description, json_t *layer, si
     int64_t count = 0;
     frl_text options = {.context = description->context};
     const frl_layer_type *known = NULL;
-    ferrule_status status = frl_layer_type_find(&known, type);
+    ferrule_status status = frl_layer_type_resolve(&known, description->context, type);
     if (!status)
         status = read_sources(sources, &count, description, json_object_get(layer, "inputs"));
+    static const char *const plain[] = {"type", "inputs", NULL}, *const programmed[] = {
+                                                                     "type", "inputs",
+                                                                     FRL_PROGRAM_KEYS, NULL};
     if (!status)
-        status = read_options(&options, layer, (const char *const[]){"type", "inputs", NULL});
+        status = read_options(&options, layer, frl_is_expression(known) ? programmed : plain);
     status = status ? frl_fail_in(status, "layer %zu", number)
                     : frl_description_add_layer(description, type, sources, count,
                                                 frl_text_string(&options));
     frl_text_free(&options);
-    return status;
+    if (status || !frl_is_expression(known)) return status;
+    const frl_entry *entry = &description->entries[description->count - 1];
+    status = frl_expression_programs_read(entry->config, layer);
+    return status ? frl_fail_in_entry(status, entry) : status;
 }
 
 static const char *const sections[] = {"inputs", "layers", "train", "data", NULL};
@@ -202,6 +209,10 @@ static json_t *layer_to_json(const frl_description *description, const frl_entry
         json_pack("{ss ss so}", "type", entry->type->name, "name", entry->name, "inputs", inputs);
     const frl_entry *owner = &description->entries[entry->owner];
     if (owner != entry) frl_json_set(&layer, "weights_of", json_string(owner->name));
+    if (frl_is_expression(entry->type)) {
+        frl_expression_config_write(&layer, entry->type, entry->config);
+        return layer;
+    }
     frl_json_set_fields(&layer, entry->type->fields, entry->config);
     if (frl_entry_wrapped(entry))
         frl_json_set_fields(&layer, frl_entry_wrapped(entry)->fields,

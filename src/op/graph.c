@@ -18,7 +18,43 @@ ferrule_status frl_graph_init(frl_graph *graph, const ferrule_context *context) 
     return graph->status;
 }
 
+struct frl_graph_block {
+    struct frl_graph_block *next;
+    double contents[];
+};
+
+void *frl_graph_allocate(frl_graph *graph, int64_t size_bytes) {
+    if (graph->status) return NULL;
+    struct frl_graph_block *block =
+        frl_allocate(graph->context, size_bytes + (int64_t)sizeof *block, 1);
+    if (!block) {
+        graph->status = FERRULE_E_MEMORY;
+        return NULL;
+    }
+    block->next = graph->blocks;
+    graph->blocks = block;
+    return block->contents;
+}
+
+ferrule_status frl_graph_copy(frl_graph *out, const frl_graph *graph) {
+    *out = *graph;
+    out->blocks = NULL;
+    out->node_capacity = graph->node_count;
+    out->value_capacity = graph->value_count;
+    out->nodes = frl_allocate_raw(graph->context, graph->node_count, sizeof *out->nodes);
+    out->values = frl_allocate_raw(graph->context, graph->value_count, sizeof *out->values);
+    if (!out->nodes || !out->values) return FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < graph->node_count; i++) out->nodes[i] = graph->nodes[i];
+    for (int64_t i = 0; i < graph->value_count; i++) out->values[i] = graph->values[i];
+    return FERRULE_OK;
+}
+
 void frl_graph_free(frl_graph *graph) {
+    while (graph->blocks) {
+        struct frl_graph_block *first = graph->blocks;
+        graph->blocks = first->next;
+        frl_release(graph->context, first);
+    }
     frl_release(graph->context, graph->nodes);
     frl_release(graph->context, graph->values);
     *graph = (frl_graph){0};

@@ -81,10 +81,17 @@ struct frl_graph {
     frl_node *nodes;
     frl_value_record *values;
     int64_t node_count, node_capacity, value_count, value_capacity;
+    struct frl_graph_block *blocks;
 };
 
 ferrule_status frl_graph_init(frl_graph *graph, const ferrule_context *context);
 void frl_graph_free(frl_graph *graph);
+
+// The copy uses the original's blocks, so it must not outlive that. Free it even if this fails.
+ferrule_status frl_graph_copy(frl_graph *out, const frl_graph *graph);
+
+// A block for attributes to point to, which the graph frees. NULL once the graph has failed.
+void *frl_graph_allocate(frl_graph *graph, int64_t size_bytes);
 
 // Records the graph's first error, and returns FRL_NONE.
 frl_value frl_graph_fail(frl_graph *graph, ferrule_status status, const char *format, ...)

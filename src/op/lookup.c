@@ -24,6 +24,17 @@ static void derive(frl_graph *graph, frl_derivation *derivation) {
                   FRL_OPERANDS(in[0], in[1], in[2], derivation->output_gradients[0]), NULL);
 }
 
+static ferrule_status infer_indices(frl_tensor *out, const frl_tensor *const *in,
+                                    const void *attributes) {
+    (void)in;
+    (void)attributes;
+    out->dtype = FERRULE_INT32;
+    return FERRULE_OK;
+}
+
+const frl_op frl_op_indices = {
+    .name = "indices", .outputs = 1, .infer = infer_indices, .constant = FRL_OPERAND(0)};
+
 const frl_op frl_op_gather = {
     .name = "gather",
     .outputs = 1,

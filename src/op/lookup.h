@@ -9,6 +9,8 @@ typedef struct {
     bool by_position; // Indices count steps, so a sequence may be no longer than the table.
 } frl_gather_attributes;
 
+extern const frl_op frl_op_indices; // (x) -> int32; -1 where x is not a whole number that fits
+
 // The mask is optional, and has the shape of the int32 indices.
 extern const frl_op frl_op_gather;      // (table [rows, width], indices, mask) -> [..., width]
 extern const frl_op frl_op_scatter_add; // (<table>, indices, mask, dy)

@@ -85,8 +85,9 @@ static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_sha
         if (item->layer == index && item->trainable) parameters += frl_shape_count(&item->shape);
     }
     ferrule_shape example = frl_shape_example(shape);
-    return json_pack("{ss ss so sI sI so so}", "name", entry->name, "type", entry->type->name,
-                     "shape", frl_shape_to_json(&example), "parameters", parameters, "bytes",
+    return json_pack("{ss ss so sI sI so so}", "name", entry->name, "type",
+                     frl_entry_type_name(entry), "shape", frl_shape_to_json(&example), "parameters",
+                     parameters, "bytes",
                      (json_int_t)frl_tensor_bytes(
                          frl_plan_tensor(predicting, both->predicting.results[index].value)),
                      "kernels", kernels_to_json(predicting, index), "train_kernels",

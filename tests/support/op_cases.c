@@ -404,6 +404,7 @@ const op_case op_cases[] = {
     {"recurrent_lstm", recurrent_case, FRL_CELL_LSTM},
     {"recurrent_gru", recurrent_case, FRL_CELL_GRU},
     {"gather", gather_case},
+    {"indices", indices_case},
     {"attention", attention_case, false},
     {"causal_attention", attention_case, true},
     {"attending", attending_case},

@@ -4,6 +4,7 @@
 #include "op/attention.h"
 #include "op/lookup.h"
 #include "op/mask.h"
+#include "op/math.h"
 #include "op/recurrent.h"
 
 #include <math.h>
@@ -180,6 +181,17 @@ frl_value gather_case(op_trial *trial) {
     frl_value in[FRL_MAX_INPUTS] = {0};
     in[0] = rig_weights(&trial->rig, draw_indices(trial, in + 1));
     return frl_apply(&trial->rig.graph, &frl_op_gather, in, &(frl_gather_attributes){false});
+}
+
+// Some of the numbers are negative, and some are past the table's end.
+frl_value indices_case(op_trial *trial) {
+    frl_graph *graph = &trial->rig.graph;
+    frl_value signs = frl_unary(graph, FRL_SIGN, rig_input(&trial->rig, draw_shape(trial, 1)));
+    frl_value numbers = frl_affine(graph, signs, 1 + trial->number % 3, 1);
+    frl_value indices = frl_apply(graph, &frl_op_indices, FRL_OPERANDS(numbers), NULL);
+    return frl_apply(graph, &frl_op_gather,
+                     FRL_OPERANDS(rig_weights(&trial->rig, FERRULE_SHAPE(4, 2)), indices),
+                     &(frl_gather_attributes){false});
 }
 
 frl_value rows_update_case(op_trial *trial) {

@@ -10,6 +10,13 @@ static int64_t row_of(const frl_operands *operands, int indices, int64_t i) {
     return is_real && row >= 0 && row < frl_input_shape(operands, 0)->sizes[0] ? row : -1;
 }
 
+void frl_reference_indices(const frl_operands *operands) {
+    for (int64_t i = 0, count = frl_shape_count(frl_output_shape(operands)); i < count; i++) {
+        double x = operands->in[0][i];
+        operands->out[0][i] = x >= 0 && x <= INT32_MAX && x == (int32_t)x ? x : -1;
+    }
+}
+
 void frl_reference_gather(const frl_operands *operands) {
     int64_t width = frl_shape_channels(frl_input_shape(operands, 0));
     for (int64_t i = 0, count = frl_shape_count(frl_output_shape(operands)); i < count; i++) {

@@ -98,7 +98,7 @@ static const entry entries[] = {
     WORKING(recurrent, recurrent), WORKING(recurrent_gradient, recurrent),
     WORKING(attention, attention), WORKING(attention_gradient, attention),
     WORKING(attending, attention), WORKING(attending_gradient, attention),
-    ENTRY(gather), ENTRY(scatter_add), WORKING(rows_update, rows_update),
+    ENTRY(indices), ENTRY(gather), ENTRY(scatter_add), WORKING(rows_update, rows_update),
     ENTRY(transpose), ENTRY(pad), ENTRY(upsample), ENTRY(upsample_gradient),
     ENTRY(patches), ENTRY(patches_gradient),
     ENTRY(unary), ENTRY(constant), ENTRY(random), ENTRY(batched_matmul),
@@ -110,7 +110,7 @@ static const frl_kernel *find(const frl_op *op, const frl_call *call) {
     (void)call;
     for (size_t i = 0; i < FRL_COUNT(entries); i++)
         if (entries[i].kernel.op == op) return &entries[i].kernel;
-    return NULL;
+    return frl_foreign_kernel(op);
 }
 
 const frl_op *frl_reference_op(size_t index) {
