@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(ferrule VERSION 0.1.0 DESCRIPTION "Neural networks inside your own C program" LANGUAGES C)
 
 option(FERRULE_IO "Build libferrule-io and the command-line tool" ON)
+option(FERRULE_JPEG "Read JPEG images, with libjpeg-turbo" ON)
+option(FERRULE_PNG "Read PNG images, with libspng" ON)
 option(FERRULE_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(FERRULE_TESTS "Build the tests" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)

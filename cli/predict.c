@@ -5,7 +5,8 @@
 
 static const flag flags[] = {
     {"data", "PATH", TEXT, FOR_TOOL,
-     "Examples, which need no targets. A folder of IDX files gives its t10k pair.",
+     "Examples, which need no targets. A folder of IDX files gives its t10k pair. Images may be "
+     "one file, or any folder.",
      .required = true},
     {"out", "FILE", TEXT, FOR_TOOL, "A .csv or .npz file. Default: CSV on standard output."},
     {0},

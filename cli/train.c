@@ -11,7 +11,8 @@
 
 static const flag flags[] = {
     {"data", "PATH", TEXT, FOR_TOOL,
-     "A table, an .npz, .npy or .ts file, a folder of IDX or .ts files, or text.",
+     "A table, an .npz, .npy or .ts file, a folder of IDX or .ts files, a folder of class folders "
+     "of images, or text.",
      .required = true},
     {"test", "PATH", TEXT, FOR_TOOL,
      "Data to evaluate on at the end. Default: the test set that --data holds, if any."},
@@ -24,6 +25,11 @@ static const flag flags[] = {
     {"learning-rate", "R", REAL, FOR_WORK, "The optimizer's learning rate."},
     {"patience", "N", WHOLE, FOR_WORK,
      "Stop after N epochs in which held-back examples did not improve, and keep the best weights."},
+    {"flip", "none|horizontal|vertical|both", CHOICE, FOR_WORK,
+     "Mirror training images at random."},
+    {"shift", "FRACTION", FRACTION, FOR_WORK, "Move them by up to this share of each side."},
+    {"crop", "FRACTION", FRACTION, FOR_WORK,
+     "Cut up to this share off them, and enlarge the rest."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK,
      "Set any option that 'ferrule options' lists. May be repeated."},
     {"task", "auto|classify|regress", CHOICE, FOR_TOOL,

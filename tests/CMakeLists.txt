@@ -15,6 +15,8 @@ endif()
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 if(NOT FERRULE_IO)
   list(FILTER test_sources EXCLUDE REGEX "^(io|cli|docs)/")
+elseif(NOT (FERRULE_JPEG AND FERRULE_PNG))
+  list(FILTER test_sources EXCLUDE REGEX "^(docs/|io/test_image|cli/test_image)")
 endif()
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${source})
@@ -28,7 +30,7 @@ if(TARGET docs_pages)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   target_compile_definitions(docs_pages PRIVATE
     C_COMMAND="command ${CMAKE_C_COMPILER} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}"
-    C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -lzip -lz -ljansson -lpthread -lm")
+    C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -ljpeg -lspng -lzip -lz -ljansson -lpthread -lm")
 endif()
 
 add_library(ferrule_for_peers MODULE peers/module.c)

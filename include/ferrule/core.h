@@ -55,7 +55,7 @@ FERRULE_API ferrule_status ferrule_context_new(ferrule_context **out, const char
     FERRULE_FORMAT(2);
 
 /// As ferrule_context_new, with all memory taken from `allocate`. The exceptions are the brief
-/// allocations of the libraries that read and write JSON and compressed files.
+/// allocations of the libraries that read and write JSON, images and compressed files.
 FERRULE_API ferrule_status ferrule_context_new_with_allocator(ferrule_context **out,
                                                               ferrule_allocate_function *allocate,
                                                               ferrule_release_function *release,

@@ -77,6 +77,12 @@ FERRULE_API ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data 
 /// The number of examples.
 FERRULE_API int64_t ferrule_data_count(const ferrule_data *data);
 
+/// Copies example `index` of an array, in its own type; `size_bytes` must be its size. Images are
+/// the bytes "x" of [height, width, channels], and their classes the int32 "y".
+FERRULE_API ferrule_status ferrule_data_get_example(void *values, const ferrule_data *data,
+                                                    const char *name, int64_t index,
+                                                    size_t size_bytes);
+
 FERRULE_API void ferrule_data_free(ferrule_data *data);
 
 #ifdef __cplusplus

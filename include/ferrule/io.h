@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-/// Reads a delimited table, an .npy, .npz or .ts file, a folder of IDX, .npy or .ts files, or plain
-/// text. All but the last are told apart by content, and any file may be gzipped. Takes the options
-/// of ferrule_data_new_table, and:
+/// Reads a delimited table, an .npy, .npz or .ts file, a folder of IDX, .npy or .ts files, PNG and
+/// JPEG images in class folders, or plain text. All but the last are told apart by content, and any
+/// file but an image may be gzipped. Takes the options of ferrule_data_new_table, and:
 ///   purpose    `train` (default), `test` or `predict`. For the last two, a path with a test set of
 ///              its own gives that, and `predict` needs no target.
 ///   labels     A file with the targets of an .npy or IDX file. Default: a matrix's last column.
@@ -24,6 +24,10 @@ extern "C" {
 ///              `horizon` rows after them, with `stride` rows between windows; both default to 1.
 ///              For text, the tokens in an example, by default 64.
 ///   tokens     `characters` or `words`: reads plain text, in which each token predicts the next.
+///   height, width, channels  What images are converted to. Default: the model's input, or else
+///              their usual size, with no side over 64. Channels are 1 for grey or 3 for colour.
+///   unreadable `stop` (default) or `skip`. Either way, each such image is named in the log.
+///   image_megabytes  Images are decoded at once, and refused if they need more. Default 4000.
 ///   strict     An option that does not apply to the format is an error. If this is false, it is
 ///              passed over, unless it is `labels`.
 FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context,
@@ -37,8 +41,8 @@ FERRULE_API ferrule_status ferrule_data_open_for(ferrule_data **out, const ferru
                                                  const char *path, const char *options, ...)
     FERRULE_FORMAT(4);
 
-/// True if `path` holds a test set of its own: a `t10k` pair of IDX files, a _TEST.ts file, or
-/// x_test and y_test.
+/// True if `path` holds a test set of its own: a `t10k` pair of IDX files, a _TEST.ts file,
+/// x_test and y_test, or class folders in `train` and `test`.
 FERRULE_API bool ferrule_data_has_test_set(const char *path);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's

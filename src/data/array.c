@@ -1,7 +1,10 @@
 // Where the examples of an array lie.
 #include "data/data.h"
 
+#include "data/layout.h"
+
 #include <math.h>
+#include <string.h>
 
 static ferrule_status read_starts(int64_t *out, int64_t *longest, const frl_tensor *starts,
                                   int64_t frames) {
@@ -45,6 +48,7 @@ ferrule_status frl_array_pack(frl_array *array, const ferrule_context *context,
 
 ferrule_shape frl_array_shape(const frl_array *array, bool channels_first) {
     ferrule_shape shape = frl_shape_example(&array->tensor.shape);
+    if (array->holds_images && channels_first) return frl_shape_channels_first(&shape);
     if (array->starts && channels_first && shape.rank > 1) {
         shape.sizes[0] = shape.sizes[1];
         shape.sizes[1] = array->tensor.shape.sizes[1];
@@ -66,4 +70,26 @@ ferrule_status frl_array_example(const void **out, const frl_array *array, int64
     *out = array->read ? staging : frl_element(tensor->dtype, tensor->data, first);
     if (!array->read || array->read(array->user, row, staging)) return FERRULE_OK;
     return frl_fail(FERRULE_E_DATA, "the callback failed");
+}
+
+ferrule_status ferrule_data_get_example(void *values, const ferrule_data *data, const char *name,
+                                        int64_t index, size_t size_bytes) {
+    if (!values || !data || !name) return frl_fail_null();
+    const frl_array *array = frl_data_array(data, name);
+    if (!array) return frl_fail(FERRULE_E_USAGE, "the data has no array named '%s'", name);
+    if (index < 0 || index >= ferrule_data_count(data))
+        return frl_fail(FERRULE_E_USAGE, "there is no example %lld; the %lld are numbered from 0",
+                        (long long)index, (long long)ferrule_data_count(data));
+    int64_t row = frl_data_row(data, index);
+    ferrule_shape shape = frl_shape_example(&array->tensor.shape);
+    if (array->starts) shape.sizes[0] = frl_array_steps(array, row);
+    size_t needed = (size_t)frl_shape_count(&shape) * frl_dtype_size(array->tensor.dtype);
+    if (size_bytes != needed)
+        return frl_fail(FERRULE_E_SHAPE, "this example of '%s' has shape %s and %zu bytes, not %zu",
+                        name, frl_shape_text(&shape).chars, needed, size_bytes);
+    const void *found = NULL;
+    ferrule_status status = frl_array_example(&found, array, row, values);
+    if (status) return frl_fail_in_example(status, data, array, row);
+    if (found != values) memcpy(values, found, needed);
+    return FERRULE_OK;
 }

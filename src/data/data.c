@@ -13,6 +13,7 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
     frl_source *source = data->source = frl_allocate(context, 1, sizeof *source);
     if (source) atomic_init(&source->references, 1);
     if (source) source->options.context = context;
+    if (source) source->example_names = source->class_names = (frl_names){.text.context = context};
     if (source && origin) source->origin = frl_copy_string(context, origin);
     ferrule_status status = !source || (origin && !source->origin) ? FERRULE_E_MEMORY : FERRULE_OK;
     if (!status && header) {
@@ -42,6 +43,8 @@ void ferrule_data_free(ferrule_data *data) {
         if (source->is_table) frl_table_free(&source->table);
         frl_corpus_free(&source->corpus);
         frl_text_free(&source->options);
+        frl_names_free(&source->example_names);
+        frl_names_free(&source->class_names);
         frl_release(data->context, source->stretches.items);
         frl_release(data->context, source->arrays);
         frl_release(data->context, source->origin);

@@ -2,6 +2,7 @@
 #ifndef FRL_DATA_DATA_H
 #define FRL_DATA_DATA_H
 
+#include "base/names.h"
 #include "data/corpus.h"
 #include "data/stretch.h"
 #include "tensor/tensor.h"
@@ -17,6 +18,8 @@ typedef struct {
     void *user;
     bool owned;             // The data came from frl_allocate, and goes with the source.
     bool may_end_in_target; // Its rows feed an input that is as wide, or one value narrower.
+    bool holds_images;      // Its channels are last, whatever the model's layout.
+    bool has_class_names;   // It holds int32 indices into the source's.
 
     // For sequences packed end to end, the frame that each starts at, and then the end. The shape's
     // second axis is that of the longest. It goes with the source.
@@ -31,6 +34,7 @@ typedef struct {
     frl_corpus corpus;       // For text, which has a `kind` of token.
     frl_stretches stretches; // Of either.
     frl_text options;        // Those that a model must remember in order to read like data.
+    frl_names example_names, class_names; // Of images: their files, and their folders.
     frl_array *arrays;
     int64_t array_count, array_capacity;
 } frl_source;

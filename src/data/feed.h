@@ -33,7 +33,10 @@ typedef struct {
     void *staging, *mask_staging, *weight_staging;
     frl_example example; // The row in hand, so a feed serves one thread.
 
-    int64_t *positions; // Of the encoder's columns in a table, or a text's types in the vocabulary.
+    // Of the encoder's columns in a table, a text's types in the vocabulary, or named classes among
+    // the model's.
+    int64_t *positions;
+    int32_t class_index; // The model's, for the named class in hand.
 } frl_channel;
 
 typedef struct {

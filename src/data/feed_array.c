@@ -1,6 +1,7 @@
 // Feeding from arrays, with their lengths and masks.
 #include "data/feeder.h"
 
+#include "data/classes.h"
 #include "data/companion.h"
 #include "data/fit.h"
 
@@ -45,6 +46,7 @@ static ferrule_status accept_shape(const frl_feed *feed, frl_channel *channel) {
     if (status) return status;
     frl_example *example = &channel->example;
     *example = frl_example_of(port, array->tensor.dtype, &channel->shape);
+    if (array->holds_images) example->plane = 0;
     if (as_given) example->as_indices = given.rank < port->shape.rank;
     channel->as_indices = example->as_indices;
     channel->has_steps = frl_example_positions(example) > 0 && port->shape.sizes[0] != 1;
@@ -137,6 +139,8 @@ static ferrule_status connect(frl_feed *feed, frl_channel *channel) {
     int64_t peers = is_input ? feed->ports->input_count : frl_ports_count_targets(feed->ports);
     ferrule_status status =
         frl_find_array(&channel->array, feed->data, port->name, is_input, peers == 1);
+    if (!status && channel->array->has_class_names && !is_input && !feed->is_preview)
+        status = frl_classes_connect(feed, channel);
     if (status) return status;
     status = accept_shape(feed, channel);
     if (status) return fail_in_array(status, feed, channel->array);
@@ -189,7 +193,11 @@ static ferrule_status read_mask(frl_channel *channel, int64_t row) {
 static ferrule_status read_values(const frl_feed *feed, frl_channel *channel, int64_t row) {
     ferrule_status status =
         frl_array_example(&channel->example.values, channel->array, row, channel->staging);
-    return status ? frl_fail_in_example(status, feed->data, channel->array, row) : status;
+    if (status) return frl_fail_in_example(status, feed->data, channel->array, row);
+    if (!channel->positions) return FERRULE_OK;
+    channel->class_index = (int32_t)channel->positions[*(const int32_t *)channel->example.values];
+    channel->example.values = &channel->class_index;
+    return FERRULE_OK;
 }
 
 static ferrule_status read_own_padding(const frl_feed *feed, frl_channel *channel, int64_t row) {

@@ -78,6 +78,8 @@ static ferrule_status survey_channel(frl_survey *out, const frl_feed *feed, frl_
     ferrule_status status = visit_real_values(feed, channel, add_to_survey, out);
     out->names_classes =
         out->is_distribution || (out->is_whole && !frl_dtype_is_real(channel->example.dtype));
+    if (channel->array->has_class_names) // A part of the data may lack the last.
+        out->classes = frl_max(out->classes, feed->data->source->class_names.count);
     if (out->is_distribution) out->classes = frl_shape_channels(&out->shape);
     return status;
 }

@@ -1,24 +1,13 @@
-// Lists of names, such as those in a folder or an archive.
+// What a folder holds.
 #ifndef FRL_IO_FOLDER_H
 #define FRL_IO_FOLDER_H
 
-#include "base/text.h"
-
-// Start one as `frl_names names = {.text.context = context}`.
-typedef struct {
-    frl_text text;   // Each name, terminated.
-    int64_t *starts; // In `text`.
-    int64_t count, capacity;
-} frl_names;
-
-ferrule_status frl_names_add(frl_names *names, const char *name);
-void frl_names_free(frl_names *names);
-
-static inline const char *frl_names_get(const frl_names *names, int64_t index) {
-    return names->text.chars + names->starts[index];
-}
+#include "base/names.h"
 
 // Adds the regular files of a folder, less the hidden ones, in the order of their bytes.
 ferrule_status frl_folder_list(frl_names *names, const char *path);
+
+// The same for the folders in it.
+ferrule_status frl_folder_list_folders(frl_names *names, const char *path);
 
 #endif

@@ -5,7 +5,20 @@
 #include "data/feed.h"
 #include "io/input.h"
 
+#include <ferrule/model.h>
+
 typedef enum { FRL_HEADER_AUTO, FRL_HEADER_YES, FRL_HEADER_NO } frl_header_choice;
+
+typedef enum { FRL_STOP_AT_UNREADABLE, FRL_SKIP_UNREADABLE } frl_unreadable_policy;
+
+typedef struct {
+    int64_t height, width, image_megabytes; // A size of 0 is left to the model or the images.
+    int channels;
+    frl_unreadable_policy unreadable;
+    bool must_be_remembered; // The model takes any size, so nothing else records this one.
+} frl_image_options;
+
+extern const frl_field frl_image_fields[];
 
 // The options of ferrule_data_open.
 typedef struct {
@@ -17,6 +30,8 @@ typedef struct {
     frl_tokens tokens;
     frl_table_options table;
     frl_stretch_options stretch;
+    frl_image_options image;
+    const ferrule_model *model; // That the data is for, or NULL.
 } frl_open_options;
 
 typedef struct {
@@ -34,7 +49,7 @@ typedef struct {
     bool (*has_test_set)(frl_input *input);
 } frl_data_format;
 
-extern const frl_data_format frl_format_array, frl_format_array_folder, frl_format_npz,
-    frl_format_table, frl_format_text, frl_format_ts;
+extern const frl_data_format frl_format_array, frl_format_array_folder, frl_format_images,
+    frl_format_npz, frl_format_table, frl_format_text, frl_format_ts;
 
 #endif

@@ -10,10 +10,8 @@
 
 // The first to recognise an input reads it.
 static const frl_data_format *const formats[] = {
-    &frl_format_npz,
-    &frl_format_array,
-    &frl_format_ts,
-    &frl_format_array_folder,
+    &frl_format_npz,    &frl_format_array,        &frl_format_ts,
+    &frl_format_images, &frl_format_array_folder,
 };
 
 static const frl_choice purposes[] = {{"train", FRL_FOR_TRAINING},
@@ -46,8 +44,10 @@ static const frl_data_format *find_format(const frl_input *input, frl_tokens tok
 }
 
 static ferrule_status read_options(frl_open_options *out, const char *text) {
-    const frl_settings settings[] = {
-        {fields, out}, {frl_table_fields, &out->table}, {frl_stretch_fields, &out->stretch}};
+    const frl_settings settings[] = {{fields, out},
+                                     {frl_table_fields, &out->table},
+                                     {frl_stretch_fields, &out->stretch},
+                                     {frl_image_fields, &out->image}};
     return frl_settings_read(settings, FRL_COUNT(settings), text);
 }
 
@@ -95,10 +95,12 @@ static ferrule_status remember(frl_text *out, const frl_data_format *format, con
 
 // `all` is the model's defaults, and then the options that were `given`.
 static ferrule_status read_path(ferrule_data **out, const ferrule_context *context,
-                                const char *path, const char *all, const char *given) {
-    frl_open_options chosen;
+                                const ferrule_model *model, const char *path, const char *all,
+                                const char *given) {
+    frl_open_options chosen = {0};
     ferrule_status status = read_options(&chosen, all);
     if (status) return status;
+    chosen.model = model;
     frl_input input;
     status = frl_input_open(&input, context, path);
     const frl_data_format *format = status ? NULL : find_format(&input, chosen.tokens);
@@ -117,8 +119,8 @@ static ferrule_status open_data(ferrule_data **out, const ferrule_context *conte
     int64_t given = all.length;
     if (!status) status = frl_options_vformat(&all, options, arguments);
     if (!status)
-        status =
-            read_path(out, context, path, frl_text_string(&all), frl_text_string(&all) + given);
+        status = read_path(out, context, model, path, frl_text_string(&all),
+                           frl_text_string(&all) + given);
     frl_text_free(&all);
     if (status) {
         ferrule_data_free(*out);

@@ -1,5 +1,7 @@
 #include "model/adapt.h"
 
+#include "data/classes.h"
+
 static ferrule_status settle_array_input(frl_description *description, int32_t index,
                                          const ferrule_data *data, bool may_vary) {
     bool only = frl_description_count_inputs(description) == 1;
@@ -73,5 +75,9 @@ ferrule_status frl_adapt_to_arrays(ferrule_model *draft, const ferrule_model *mo
     if (!status) status = frl_model_lay_out(draft);
     for (int64_t i = 0; i < ports->count && description->options.standardize && !status; i++)
         status = fit_array_port(ports, i, data);
+    bool has_names = data->source->class_names.count && frl_ports_count_targets(ports) == 1;
+    for (int64_t i = ports->input_count; i < ports->count && has_names && !status; i++)
+        if (ports->items[i].kind != FRL_PORT_FEATURES)
+            status = frl_classes_fit(&ports->items[i], data);
     return status;
 }

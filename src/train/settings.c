@@ -6,6 +6,11 @@ static const frl_choice optimizers[] = {
     {"sgd", FRL_SGD}, {"adam", FRL_ADAM}, {"adamw", FRL_ADAMW}, {0}};
 static const frl_choice conventions[] = {{"keras", FRL_AS_KERAS}, {"pytorch", FRL_AS_PYTORCH}, {0}};
 static const frl_choice schedules[] = {{"constant", FRL_CONSTANT}, {"cosine", FRL_COSINE}, {0}};
+static const frl_choice flips[] = {{"none", FRL_FLIP_NONE},
+                                   {"horizontal", FRL_FLIP_HORIZONTAL},
+                                   {"vertical", FRL_FLIP_VERTICAL},
+                                   {"both", FRL_FLIP_BOTH},
+                                   {0}};
 
 #define SETTING(member) FRL_FIELD(frl_train_settings, member)
 
@@ -47,6 +52,12 @@ const frl_field frl_train_fields[] = {
     {SETTING(truncate_backward), FRL_POSITIVE, FRL_AUTO,
      "A recurrent layer's gradients reach only this many of a piece's last real steps. `auto` is "
      "`truncate`, which it may not exceed."},
+    {SETTING(flip), FRL_CHOICE(flips), "none",
+     "Mirrors half of the training images, anew in each epoch. `horizontal` swaps left and right."},
+    {SETTING(shift), FRL_FRACTION, "0",
+     "Moves each training image by up to this share of its height and of its width."},
+    {SETTING(crop), FRL_FRACTION, "0",
+     "Cuts up to this share off each training image's height and width, and enlarges the rest."},
     {SETTING(holdout), FRL_FRACTION, "0",
      "The share of the examples that neither training nor preprocessing sees, left for a test. "
      "They are those that `ferrule_data_split` holds out with the model's seed."},

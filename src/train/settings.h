@@ -7,6 +7,7 @@
 typedef enum { FRL_SGD, FRL_ADAM, FRL_ADAMW } frl_optimizer_kind;
 typedef enum { FRL_AS_KERAS, FRL_AS_PYTORCH } frl_convention;
 typedef enum { FRL_CONSTANT, FRL_COSINE } frl_schedule_kind;
+typedef enum { FRL_FLIP_NONE, FRL_FLIP_HORIZONTAL, FRL_FLIP_VERTICAL, FRL_FLIP_BOTH } frl_flip;
 
 // These are kept in the description. Reals that are left to the optimizer are NaN.
 typedef struct {
@@ -23,6 +24,9 @@ typedef struct {
     double final_fraction;
 
     int64_t truncate, truncate_backward;
+
+    frl_flip flip;
+    double shift, crop;
 
     double holdout, validation;
     int64_t patience;

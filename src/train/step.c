@@ -1,16 +1,22 @@
 #include "train/trainer.h"
 
 #include "base/random.h"
+#include "train/augment.h"
 #include "train/threshold.h"
 
 #include <math.h>
 #include <string.h>
 
+// The key of a stream that is new in each epoch.
+static uint64_t epoch_key(const ferrule_trainer *trainer, const char *name) {
+    const frl_progress *progress = &trainer->progress;
+    return frl_random_bits(frl_random_key(progress->seed, name), (uint64_t)progress->shuffles);
+}
+
 void frl_trainer_shuffle(ferrule_trainer *trainer) {
     const frl_progress *progress = &trainer->progress;
     memcpy(trainer->order, trainer->feed.rows, (size_t)progress->examples * sizeof *trainer->order);
-    uint64_t key =
-        frl_random_bits(frl_random_key(progress->seed, "shuffle"), (uint64_t)progress->shuffles);
+    uint64_t key = epoch_key(trainer, "shuffle");
     if (trainer->settings.shuffle) frl_shuffle(trainer->order, progress->examples, key);
 }
 
@@ -124,6 +130,9 @@ static ferrule_status train_on(ferrule_trainer *trainer, frl_loss_sum *sum, cons
     if (!trainer->settings.truncate) {
         ferrule_status status =
             frl_network_load(network, trainer->regions, &trainer->feed, rows, count);
+        if (!status && trainer->image_room)
+            frl_augment(network, &trainer->settings, epoch_key(trainer, "augment"), rows,
+                        trainer->image_room);
         return status ? status : update(trainer, sum, 0, (double)count);
     }
     ferrule_status status =

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/random.h"
+#include "train/augment.h"
 
 #include <math.h>
 #include <string.h>
@@ -165,6 +166,9 @@ static ferrule_status prepare(ferrule_trainer *trainer, const ferrule_data *data
         trainer->run.checkpoint[0] ? frl_output_check(trainer->run.checkpoint) : FERRULE_OK;
     if (!status) status = ferrule_model_adapt(model, data);
     if (!status) status = frl_feed_init(feed, data, &model->ports, FRL_FOR_TRAINING);
+    if (!status)
+        status =
+            frl_augment_prepare(&trainer->image_room, model->context, &trainer->settings, feed);
     if (status) return status;
     int64_t examples = hold_back(trainer);
     if (examples == 0)
@@ -231,6 +235,7 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     frl_network_free(&trainer->network);
     frl_feed_free(&trainer->feed);
     ferrule_data_free(trainer->kept);
+    frl_release(trainer->model->context, trainer->image_room);
     frl_release(trainer->model->context, trainer->order);
     frl_release(trainer->model->context, trainer);
 }

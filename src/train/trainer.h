@@ -19,6 +19,7 @@ struct ferrule_trainer {
 
     frl_feed feed;  // Its first `progress.examples` rows are trained on, and the rest held back.
     int64_t *order; // The rows of the current epoch.
+    double *image_room; // NULL unless images are flipped, shifted or cropped.
     int64_t batch;
 
     frl_network network;

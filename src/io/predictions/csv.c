@@ -142,6 +142,7 @@ static void append_header(frl_text *out, const frl_batches *batches) {
     const frl_source *source = batches->feed.data->source;
     const frl_stretches *stretches = &source->stretches;
     bool has_steps = find_sequence(batches) >= 0;
+    if (source->example_names.count) append_text(out, "file");
     if (stretches->has_names) append_text(out, source->table.names[stretches->name_column]);
     if (has_steps && !stretches->has_names && !stretches->horizon) append_text(out, "sequence");
     if (stretches->horizon) append_text(out, "after_line");
@@ -154,6 +155,8 @@ static void append_header(frl_text *out, const frl_batches *batches) {
 static void append_key(frl_text *out, const frl_batches *batches, int64_t example) {
     const frl_source *source = batches->feed.data->source;
     const frl_stretches *stretches = &source->stretches;
+    if (source->example_names.count)
+        append_text(out, frl_names_get(&source->example_names, example));
     if (stretches->has_names) {
         frl_cell cell =
             frl_table_cell(&source->table, stretches->items[example].first, stretches->name_column);
