@@ -75,14 +75,18 @@ bool is_same_file(const char *a, const char *b) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-// Whether `path` is a file in `folder`, other than one of a kind that the tool writes.
+// Whether `path` is a file anywhere under `folder`, other than one of a kind that the tool writes.
 static bool is_data_in(const char *path, const char *folder) {
     static const char *const outputs[] = {".safetensors", ".csv", ".npz"};
     const char *suffix = strrchr(path, '.');
     for (size_t i = 0; suffix && i < COUNT(outputs); i++)
         if (strcmp(suffix, outputs[i]) == 0) return false;
     char *resolved = is_saved_model(path) ? NULL : realpath(path, NULL);
-    bool inside = resolved && is_same_file(dirname(resolved), folder);
+    bool inside = false;
+    for (char *above = resolved; above && !inside && strcmp(above, "/") != 0;) {
+        above = dirname(above);
+        inside = is_same_file(above, folder);
+    }
     free(resolved);
     return inside;
 }

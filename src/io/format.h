@@ -42,6 +42,9 @@ typedef struct {
     // Looks at the head alone. NULL for text and tables, which have no signature.
     bool (*recognize)(const frl_input *input);
 
+    // For a folder that only a search can tell; or NULL.
+    ferrule_status (*search)(bool *found, const frl_input *folder);
+
     // Failures name the file. The caller frees whatever is left in `*out`.
     ferrule_status (*read)(ferrule_data **out, frl_input *input, const frl_open_options *options);
 

@@ -37,10 +37,15 @@ static const frl_field fields[] = {
     {0},
 };
 
-static const frl_data_format *find_format(const frl_input *input, frl_tokens tokens) {
-    for (size_t i = 0; i < FRL_COUNT(formats); i++)
-        if (formats[i]->recognize(input)) return formats[i];
-    return tokens ? &frl_format_text : &frl_format_table;
+static ferrule_status find_format(const frl_data_format **out, const frl_input *input, frl_tokens tokens) {
+    for (size_t i = 0; i < FRL_COUNT(formats); i++) {
+        *out = formats[i];
+        bool found = (*out)->recognize(input);
+        ferrule_status status = input->is_folder && (*out)->search ? (*out)->search(&found, input) : FERRULE_OK;
+        if (status || found) return status;
+    }
+    *out = tokens ? &frl_format_text : &frl_format_table;
+    return FERRULE_OK;
 }
 
 static ferrule_status read_options(frl_open_options *out, const char *text) {
@@ -103,7 +108,8 @@ static ferrule_status read_path(ferrule_data **out, const ferrule_context *conte
     chosen.model = model;
     frl_input input;
     status = frl_input_open(&input, context, path);
-    const frl_data_format *format = status ? NULL : find_format(&input, chosen.tokens);
+    const frl_data_format *format = NULL;
+    if (!status) status = find_format(&format, &input, chosen.tokens);
     if (!status) status = check_options(format, path, given, chosen.strict);
     if (!status) status = format->read(out, &input, &chosen);
     if (!status) status = remember(&(*out)->source->options, format, all);
@@ -157,9 +163,8 @@ bool ferrule_data_has_test_set(const char *path) {
     if (!path || stat(path, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISDIR(about.st_mode)))
         return false;
     frl_input input;
-    const frl_data_format *format =
-        frl_input_open(&input, NULL, path) ? NULL : find_format(&input, FRL_NO_TOKENS);
-    bool has = format && format->has_test_set && format->has_test_set(&input);
+    const frl_data_format *format = NULL;
+    bool has = !frl_input_open(&input, NULL, path) && !find_format(&format, &input, FRL_NO_TOKENS) && format->has_test_set && format->has_test_set(&input);
     frl_input_close(&input);
     return has;
 }

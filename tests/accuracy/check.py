@@ -1,4 +1,4 @@
-"""Train on real data sets with the ferrule tool, and check each mean score against its bound."""
+"""Train on data sets with the tool or an example, and check each mean score against its bound."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 SEEDS = [1, 2, 3]
@@ -18,12 +19,14 @@ class Case:
     name: str
     data: str  # {shared} and {fashion} stand for folders.
     arguments: str
-    metric: str  # "accuracy" must reach the bound, and any other must not pass it.
+    metric: str  # "accuracy" and "mean_iou" must reach the bound, and any other must not pass it.
     bound: float
-    long: bool = False  # Minutes for each seed.
+    long: bool = False  # Over ten seconds for each seed.
+    program: str = ""  # An example to run instead of the tool. It takes the data, and a seed.
 
     def passes(self, score: float) -> bool:
-        return score >= self.bound if self.metric == "accuracy" else score <= self.bound
+        rises = self.metric in ("accuracy", "mean_iou")
+        return score >= self.bound if rises else score <= self.bound
 
 
 # fmt: off
@@ -48,18 +51,30 @@ CASES = [
          "examples/transformer.json --holdout 0.1", "loss", 1.88, long=True),
     Case("shakespeare", "{shared}/tinyshakespeare/input.txt",
          "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
+    Case("sign-digits", "{shared}/sign-digits",
+         "examples/sign-digits.json --holdout 0.2", "accuracy", 0.92),
+    Case("siamese", "{shared}/omniglot", "", "accuracy", 0.8, program="siamese"),
+    Case("segment", "", "", "mean_iou", 0.8, program="segment"),
 ]
 # fmt: on
 
 
+def run(call: list[str]) -> Any:
+    """The JSON on the last line that a program prints."""
+    result = subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(call)} failed:\n{result.stderr}")
+    return json.loads(result.stdout.splitlines()[-1])
+
+
 def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
+    if case.program:
+        operands = [str(data), str(seed)] if case.data else [str(seed)]
+        return float(run([str(tool.parent / "examples" / case.program), *operands])[case.metric])
     with tempfile.TemporaryDirectory() as folder:
         call = [str(tool), "train", *case.arguments.split(), "--data", str(data)]
         call += ["--seed", str(seed), "--out", f"{folder}/model.safetensors", "--json"]
-        result = subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(call)} failed:\n{result.stderr}")
-    test = json.loads(result.stdout.splitlines()[-1])["test"]
+        test = run(call)["test"]
     if case.metric == "rmse_over_last_value":
         return float(test["rmse"] / test["last_value_rmse"])
     return float(test[case.metric])

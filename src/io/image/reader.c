@@ -57,43 +57,50 @@ static ferrule_status follow_model(frl_image_options *options, const ferrule_mod
     return FERRULE_OK;
 }
 
-typedef struct {
-    char chars[FRL_PATH_SIZE];
-} folder_path;
+typedef enum { NO_IMAGES, LOOSE_IMAGES, CLASS_FOLDERS } contents;
 
-// Whether `folder` has one of this name, whose first image, if `with_classes`, lies deeper still.
-static bool has_part(folder_path *out, const frl_input *folder, const char *name,
-                     bool with_classes) {
-    size_t length = frl_format(out->chars, sizeof out->chars, "%s/%s", folder->path, name);
+// What a folder's part of this name holds, to judge by its first image.
+static ferrule_status look_in(contents *out, const frl_input *folder, const char *name) {
+    char path[FRL_PATH_SIZE];
+    size_t length = frl_format(path, sizeof path, "%s/%s", folder->path, name);
     struct stat about;
-    if (stat(out->chars, &about) != 0 || !S_ISDIR(about.st_mode)) return false;
-    frl_names first = {.text.context = NULL};
-    bool has = !frl_find_images(&first, out->chars, 1) && first.count &&
-               (!with_classes || strchr(frl_names_get(&first, 0) + length + 1, '/'));
+    *out = NO_IMAGES;
+    if (stat(path, &about) != 0 || !S_ISDIR(about.st_mode)) return FERRULE_OK;
+    frl_names first = {.text.context = folder->context};
+    ferrule_status status = frl_find_images(&first, path, 1);
+    if (first.count)
+        *out = strchr(frl_names_get(&first, 0) + length + 1, '/') ? CLASS_FOLDERS : LOOSE_IMAGES;
     frl_names_free(&first);
-    return has;
+    return status;
 }
 
-// Data sets often come split, with class folders in `train` and in `test` or `val`.
-static bool find_test_part(folder_path *out, const frl_input *folder, bool with_classes) {
+// Data sets often come split, with class folders in `train`, and others in `test` or `val`. Gives
+// the part that suits `purpose`, or NULL if there are none.
+static ferrule_status find_part(const char **out, const frl_input *folder, frl_purpose purpose) {
     static const char *const names[] = {"test", "val", "valid", "validation"};
-    if (!folder->is_folder || !has_part(out, folder, "train", true)) return false;
-    for (size_t i = 0; i < FRL_COUNT(names); i++)
-        if (has_part(out, folder, names[i], with_classes)) return true;
-    return false;
+    *out = NULL;
+    contents found = NO_IMAGES;
+    ferrule_status status = look_in(&found, folder, "train");
+    if (found != CLASS_FOLDERS) return status;
+    for (size_t i = 0; i < FRL_COUNT(names) && !status; i++) {
+        status = look_in(&found, folder, names[i]);
+        if (found == NO_IMAGES) continue;
+        bool suits = purpose == FRL_FOR_PREDICTION || (purpose == FRL_FOR_EVALUATION && found == CLASS_FOLDERS);
+        *out = suits ? names[i] : "train";
+        if (suits) break;
+    }
+    return status;
 }
 
-static folder_path choose_root(const frl_input *folder, frl_purpose purpose) {
-    folder_path root;
-    if (!find_test_part(&root, folder, false)) {
-        frl_format(root.chars, sizeof root.chars, "%s", folder->path);
-        return root;
-    }
-    if (purpose == FRL_FOR_TRAINING ||
-        !find_test_part(&root, folder, purpose == FRL_FOR_EVALUATION))
-        frl_format(root.chars, sizeof root.chars, "%s/train", folder->path);
-    frl_log(folder->context, FERRULE_LOG_NOTE, "reading the images in %s", root.chars);
-    return root;
+static ferrule_status list_folder(frl_names *paths, size_t *skip, const frl_input *folder, frl_purpose purpose) {
+    const char *part = NULL;
+    ferrule_status status = find_part(&part, folder, purpose);
+    if (status) return status;
+    char root[FRL_PATH_SIZE];
+    frl_format(root, sizeof root, "%s%s%s", folder->path, part ? "/" : "", part ? part : "");
+    if (part) frl_log(folder->context, FERRULE_LOG_NOTE, "reading the images in %s", root);
+    *skip = strlen(root) + 1;
+    return frl_find_images(paths, root, FRL_LARGEST_SIZE);
 }
 
 // Those that lie in the root itself come first, and have no class.
@@ -119,9 +126,7 @@ static ferrule_status list_images(frl_names *paths, size_t *skip, const frl_inpu
                                   frl_purpose purpose) {
     ferrule_status status = FERRULE_OK;
     if (input->is_folder) {
-        folder_path root = choose_root(input, purpose);
-        *skip = strlen(root.chars) + 1;
-        status = frl_find_images(paths, root.chars, FRL_LARGEST_SIZE);
+        status = list_folder(paths, skip, input, purpose);
     } else if (input->plain_size >= 0) {
         const char *slash = strrchr(input->path, '/');
         *skip = slash ? (size_t)(slash - input->path) + 1 : 0;
@@ -170,24 +175,28 @@ static ferrule_status read_images(ferrule_data **out, frl_input *input,
     return options->purpose == FRL_FOR_PREDICTION ? FERRULE_OK : frl_label_by_folder(*out);
 }
 
-// A picture beside arrays does not make theirs a folder of images. A folder that cannot be searched
-// is taken as one, so that reading it says why.
 static bool recognize(const frl_input *input) {
-    if (!input->is_folder)
-        return frl_image_has_signature(input->bytes.chars, (size_t)input->bytes.length);
-    frl_names files = {.text.context = input->context}, images = files;
+    return frl_image_has_signature(input->bytes.chars, (size_t)input->bytes.length);
+}
+
+// A picture beside arrays does not make theirs a folder of images.
+static ferrule_status search(bool *found, const frl_input *folder) {
+    frl_names files = {.text.context = folder->context}, images = files;
     frl_members arrays = {0};
-    bool found = !frl_folder_list(&files, input->path) && !frl_members_find(&arrays, &files) &&
-                 !arrays.count && (frl_find_images(&images, input->path, 1) || images.count);
-    frl_release(input->context, arrays.items);
+    ferrule_status status = frl_folder_list(&files, folder->path);
+    if (!status) status = frl_members_find(&arrays, &files);
+    if (status == FERRULE_E_DATA) status = frl_fail_in(status, "%s", folder->path);
+    if (!status && !arrays.count) status = frl_find_images(&images, folder->path, 1);
+    *found = images.count > 0;
+    frl_release(folder->context, arrays.items);
     frl_names_free(&images);
     frl_names_free(&files);
-    return found;
+    return status;
 }
 
 static bool has_test_set(frl_input *input) {
-    folder_path part;
-    return find_test_part(&part, input, true);
+    const char *part = NULL;
+    return !find_part(&part, input, FRL_FOR_EVALUATION) && part && strcmp(part, "train") != 0;
 }
 
 const frl_data_format frl_format_images = {
@@ -195,6 +204,7 @@ const frl_data_format frl_format_images = {
     .options =
         (const char *const[]){"height", "width", "channels", "unreadable", "image_megabytes", NULL},
     .recognize = recognize,
+    .search = search,
     .read = read_images,
     .has_test_set = has_test_set,
 };
