@@ -37,11 +37,13 @@ static const frl_field fields[] = {
     {0},
 };
 
-static ferrule_status find_format(const frl_data_format **out, const frl_input *input, frl_tokens tokens) {
+static ferrule_status find_format(const frl_data_format **out, const frl_input *input,
+                                  frl_tokens tokens) {
     for (size_t i = 0; i < FRL_COUNT(formats); i++) {
         *out = formats[i];
         bool found = (*out)->recognize(input);
-        ferrule_status status = input->is_folder && (*out)->search ? (*out)->search(&found, input) : FERRULE_OK;
+        ferrule_status status =
+            input->is_folder && (*out)->search ? (*out)->search(&found, input) : FERRULE_OK;
         if (status || found) return status;
     }
     *out = tokens ? &frl_format_text : &frl_format_table;
@@ -164,7 +166,9 @@ bool ferrule_data_has_test_set(const char *path) {
         return false;
     frl_input input;
     const frl_data_format *format = NULL;
-    bool has = !frl_input_open(&input, NULL, path) && !find_format(&format, &input, FRL_NO_TOKENS) && format->has_test_set && format->has_test_set(&input);
+    bool has = !frl_input_open(&input, NULL, path) &&
+               !find_format(&format, &input, FRL_NO_TOKENS) && format->has_test_set &&
+               format->has_test_set(&input);
     frl_input_close(&input);
     return has;
 }

@@ -53,7 +53,7 @@ CASES = [
          "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
     Case("sign-digits", "{shared}/sign-digits",
          "examples/sign-digits.json --holdout 0.2", "accuracy", 0.92),
-    Case("siamese", "{shared}/omniglot", "", "accuracy", 0.8, program="siamese"),
+    Case("siamese", "{shared}/omniglot", "", "accuracy", 0.8, long=True, program="siamese"),
     Case("segment", "", "", "mean_iou", 0.8, program="segment"),
 ]
 # fmt: on

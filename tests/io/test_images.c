@@ -27,7 +27,7 @@ TEST(every_kind_of_png_gives_its_pixels) {
         {{1, 3, "\xFF\0\0\0\xFF\0\0\0\xFF", COLOR}, "channels=1", "x [1, 1, 3, 1] 76 150 29"},
         {{1, 1, "\7", GREY}, "channels=3", "x [1, 1, 1, 3] 7 7 7"},
         // As torch.nn.functional.interpolate gives them, with bilinear and antialias.
-        {{1, 5, "\0\xC8\x28\xFF\x0A", GREY}, "height=1, width=2", "x [1, 1, 2, 1] 103 117"},
+        {{1, 5, "\2\xC8\x28\xFF\x0A", GREY}, "height=1, width=2", "x [1, 1, 2, 1] 103 126"},
         {{2, 1, "\0\xC8", GREY}, "height=5, width=1", "x [1, 5, 1, 1] 0 20 100 180 200"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -85,14 +85,16 @@ static ferrule_status find_part(const char **out, const frl_input *folder, frl_p
     for (size_t i = 0; i < FRL_COUNT(names) && !status; i++) {
         status = look_in(&found, folder, names[i]);
         if (found == NO_IMAGES) continue;
-        bool suits = purpose == FRL_FOR_PREDICTION || (purpose == FRL_FOR_EVALUATION && found == CLASS_FOLDERS);
+        bool suits = purpose == FRL_FOR_PREDICTION ||
+                     (purpose == FRL_FOR_EVALUATION && found == CLASS_FOLDERS);
         *out = suits ? names[i] : "train";
         if (suits) break;
     }
     return status;
 }
 
-static ferrule_status list_folder(frl_names *paths, size_t *skip, const frl_input *folder, frl_purpose purpose) {
+static ferrule_status list_folder(frl_names *paths, size_t *skip, const frl_input *folder,
+                                  frl_purpose purpose) {
     const char *part = NULL;
     ferrule_status status = find_part(&part, folder, purpose);
     if (status) return status;
