@@ -159,7 +159,7 @@ TEST(a_bad_table_is_refused_with_its_place) {
         {BYTES("\xFF\xFE"
                "a\0b"),
          FERRULE_E_FORMAT, "UTF-16 text, but is cut off"},
-        {BYTES("\x89PNG\r\n\x1A\n\0\0\0\rIHDR"), FERRULE_E_FORMAT, "looks like binary data"},
+        {BYTES("\x89HDF\r\n\x1A\n\0\0\0\rIHDR"), FERRULE_E_FORMAT, "looks like binary data"},
         {BYTES("[{\"a\": 1, \"b\": 2}]"), FERRULE_E_FORMAT, "looks like JSON"},
         {BYTES("<!DOCTYPE html>\n<p>Not found"), FERRULE_E_FORMAT, "looks like HTML"},
         {BYTES("size,b\n1,2\n"), FERRULE_E_DATA, "did you mean 'size'", "target=sise"},
