@@ -101,7 +101,8 @@ static ferrule_status list_folder(frl_names *paths, size_t *skip, const frl_inpu
     char root[FRL_PATH_SIZE];
     int length = (int)strlen(folder->path);
     while (length > 1 && folder->path[length - 1] == '/') length--;
-    frl_format(root, sizeof root, "%.*s%s%s", length, folder->path, part ? "/" : "", part ? part : "");
+    frl_format(root, sizeof root, "%.*s%s%s", length, folder->path, part ? "/" : "",
+               part ? part : "");
     if (part) frl_log(folder->context, FERRULE_LOG_NOTE, "reading the images in %s", root);
     *skip = strlen(root) + 1;
     return frl_find_images(paths, root, FRL_LARGEST_SIZE);
