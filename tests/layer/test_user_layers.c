@@ -233,6 +233,13 @@ TEST(masks_are_set_and_labels_are_masked_shaped_or_absent) {
     EXPECT_NEAR("differences",
                 loss_of(OF_SEQUENCES("{'type': 'differences'}, {'type': 'energy'}"), NULL, NULL),
                 (6.25 + 22.25 + 19.0625 + 10 + 17 + 7.25) / 12, 1e-12);
+    // The sequences sum to (3, 0.5), (2.25, -2), (2, 3) and (1.5, 3).
+    EXPECT_NEAR("a kept axis",
+                loss_of(OF_SEQUENCES("{'type': 'expression', 'program': ['x = input()',"
+                                     "'y = sum(x, axes=1, keep=true)', 'output(y)']},"
+                                     "{'type': 'energy'}"),
+                        NULL, NULL),
+                (9.25 + 9.0625 + 13 + 11.25) / 8, 1e-12);
     static const float mask[EXAMPLES * STEPS] = {1, 0, 1, 0, 1, 0};
     EXPECT_NEAR("real labels",
                 loss_of(OF_SEQUENCES("{'type': 'real_labels', 'name': 'y'}"), "y", mask), 6, 1e-12);

@@ -43,15 +43,25 @@ static void expect_first_axes(frl_graph *graph, const char *what, frl_value part
     frl_select(graph, whole, part, 0);
 }
 
+// Whether the output lacks an axis of the mask's positions, or has reduced one to size 1.
+static bool has_lost_positions(const frl_graph *graph, frl_value mask, frl_value output) {
+    ferrule_shape masked = frl_shape_of(graph, mask), shape = frl_shape_of(graph, output);
+    bool is_lost = masked.rank >= shape.rank;
+    for (int axis = 1; axis < masked.rank && !is_lost; axis++)
+        is_lost = shape.sizes[axis] == 1 && masked.sizes[axis] != 1;
+    return is_lost;
+}
+
 static void settle_mask(const ferrule_expression *expression) {
     frl_site *site = expression->site;
     int rank = frl_shape_of(site->graph, expression->output).rank;
     site->has_own_steps |= rank > 2 && frl_shape_of(site->graph, expression->anchor).rank == 2;
     if (expression->sets_mask) site->mask = expression->mask;
-    if (frl_mask_rank(site, site->mask) >= rank) {
+    if (has_lost_positions(site->graph, site->mask, expression->output)) {
         if (expression->sets_mask)
-            frl_graph_fail(site->graph, FERRULE_E_SHAPE, "its mask has more axes than its output");
-        site->mask = FRL_NONE; // The positions are gone.
+            frl_graph_fail(site->graph, FERRULE_E_SHAPE,
+                           "its mask has positions that its output lacks");
+        site->mask = FRL_NONE;
     }
     if (site->mask)
         expect_first_axes(site->graph,
