@@ -29,10 +29,11 @@ typedef struct ferrule_value {
 ///   transpose            Axis i of the result is axis `order`[i].
 ///   slice                From `first` up to `end` along `axis`. Negative ones count from the end.
 ///   pad                  `before` and `after` zeros along `axis`.
-///   max_pool, avg_pool   Of [batch, positions..., channels]: `size`, `stride`, `dilation`,
-///   `padding`. dropout              `rate`. It acts only in training. fill                 The
-///   operand's shape, with `value` everywhere. uniform, normal      The operand's shape, drawn from
-///   [0, 1) or the standard normal. The seed,
+///   max_pool, avg_pool   Of [batch, positions..., channels]: `size`, `stride`, `dilation` and
+///                        `padding`.
+///   dropout              `rate`. It acts only in training.
+///   fill                 The operand's shape, with `value` everywhere.
+///   uniform, normal      The operand's shape, drawn from [0, 1) or the standard normal. The seed,
 ///                        the training step and the example's place in the batch settle the draws.
 FERRULE_API ferrule_value ferrule_op(ferrule_expression *expression, const char *op,
                                      ferrule_value operand, const char *options, ...)

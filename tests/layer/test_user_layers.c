@@ -68,6 +68,12 @@ LAYER(my_cross_entropy) {
     return ferrule_op(e, "softmax", in[0], NULL);
 }
 
+LAYER(my_binary) {
+    ferrule_value operands[] = {in[0], ferrule_labels(e, in[0])};
+    ferrule_set_loss(e, ferrule_combine(e, "binary_cross_entropy", operands, 2, NULL));
+    return ferrule_op(e, "sigmoid", in[0], NULL);
+}
+
 LAYER(energy) {
     ferrule_set_loss(e, ferrule_op(e, "square", in[0], NULL));
     return in[0];
@@ -142,6 +148,8 @@ static ferrule_status add_all(ferrule_context *context) {
                  {"my_mse", my_mse, "labels=values"},
                  {"real_labels", real_labels, "labels=values"},
                  {"my_cross_entropy", my_cross_entropy, "labels=classes"},
+                 {"my_binary", my_binary, "labels=binary"},
+                 {"unscaled_mse", my_mse, "labels=unscaled"},
                  {"energy", energy, "labels=none"},
                  {"total_error", total_error, "labels=other"}};
     ferrule_status status = ferrule_context_add_op(context, "product", NULL, forward, backward,
@@ -202,6 +210,16 @@ TEST(they_train_as_the_built_in_layers_do_on_padded_sequences) {
                                   "{'type': 'loss', 'name': 'class', 'loss': 'cross_entropy'}"),
                      "class"),
         1e-10);
+    EXPECT_NEAR(
+        "binary",
+        trained_loss(OF_SEQUENCES("{'type': 'my_pool'}, {'type': 'dense', 'units': 1},"
+                                  "{'type': 'my_binary', 'name': 'class'}"),
+                     "class"),
+        trained_loss(
+            OF_SEQUENCES("{'type': 'global_pool'}, {'type': 'dense', 'units': 1},"
+                         "{'type': 'loss', 'name': 'class', 'loss': 'binary_cross_entropy'}"),
+            "class"),
+        1e-10);
     EXPECT_NEAR("values, with shared weights",
                 trained_loss(OF_SEQUENCES("{'type': 'my_dense', 'name': 'a', 'units': 2},"
                                           "{'type': 'my_dense', 'units': 2, 'weights_of': 'a'},"
@@ -248,6 +266,25 @@ TEST(masks_are_set_and_labels_are_masked_shaped_or_absent) {
                 loss_of(OF_SEQUENCES("{'type': 'my_pool'}, {'type': 'total_error', 'name': 't'}"),
                         "t", NULL),
                 (49.0 / 36 + 49.0 / 64 + 4.0 / 9 + 81.0 / 16) / 4, 1e-12);
+}
+
+TEST(a_table_s_labels_are_standardised_unless_they_are_unscaled) {
+    ferrule_data *data = NULL;
+    EXPECT_OK(ferrule_data_new_table(&data, NULL, (const char *[]){"x", "y"}, 2, NULL));
+    EXPECT_OK(ferrule_data_add_record(data, (const char *[]){"1.5", "10.5"}));
+    EXPECT_OK(ferrule_data_add_record(data, (const char *[]){"3.5", "30.5"}));
+    // The standardised input, and so the prediction, is -1 and 1.
+    static const char *const descriptions[] = {"{'layers': [{'type': 'my_mse'}]}",
+                                               "{'layers': [{'type': 'unscaled_mse'}]}"};
+    static const double losses[] = {0, (11.5 * 11.5 + 29.5 * 29.5) / 2};
+    for (size_t i = 0; i < COUNT(descriptions); i++) {
+        ferrule_model *model = model_of(shared, descriptions[i]);
+        EXPECT_OK(ferrule_model_adapt(model, data));
+        model = reloaded(model, NULL);
+        EXPECT_NEAR(descriptions[i], evaluated(model, data, "loss"), losses[i], 1e-4);
+        ferrule_model_free(model);
+    }
+    ferrule_data_free(data);
 }
 
 static const char noisy_network[] =
@@ -463,6 +500,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(they_train_as_the_built_in_layers_do_on_padded_sequences),
         cmocka_unit_test(masks_are_set_and_labels_are_masked_shaped_or_absent),
+        cmocka_unit_test(a_table_s_labels_are_standardised_unless_they_are_unscaled),
         cmocka_unit_test(a_saved_model_resumes_exactly_without_the_functions),
         cmocka_unit_test(constants_are_saved_and_shapes_may_wait_for_the_data),
         cmocka_unit_test(only_a_stepwise_layer_steps),
