@@ -33,6 +33,17 @@ static int64_t row_of(const lookup *job, int64_t i) {
     return row >= 0 && row < job->rows && (!job->mask || job->mask[i] != 0) ? row : -1;
 }
 
+static void indices_range(const frl_call *call, int64_t first, int64_t end) {
+    const float *x = frl_input(call, 0);
+    int32_t *y = call->outputs[0]->data;
+    for (int64_t i = first; i < end; i++)
+        y[i] = x[i] >= 0 && x[i] < 0x1p31F && x[i] == (float)(int32_t)x[i] ? (int32_t)x[i] : -1;
+}
+
+static void to_indices(const frl_call *call) {
+    frl_for_ranges(call, frl_tensor_count(call->inputs[0]), 1, indices_range);
+}
+
 static void gather_range(const frl_call *call, int64_t first, int64_t end) {
     const lookup job = describe(call, 1);
     for (int64_t i = first; i < end; i++) {
@@ -113,7 +124,8 @@ static void rows_update(const frl_call *call) {
     frl_parallel(call->pool, job.parts, update_part, &job);
 }
 
-const frl_kernel FRL_KERNELS(lookup)[] = {{&frl_op_gather, gather},
+const frl_kernel FRL_KERNELS(lookup)[] = {{&frl_op_indices, to_indices},
+                                          {&frl_op_gather, gather},
                                           {&frl_op_scatter_add, scatter_add},
                                           {&frl_op_rows_update, rows_update, update_bytes},
                                           {0}};

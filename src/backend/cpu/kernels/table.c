@@ -18,7 +18,8 @@ static const frl_kernel *const lists[] = {FRL_KERNEL_FILES(LIST) frl_arrange_ker
                                           frl_step_kernels, NULL};
 
 static const frl_kernel *find(const frl_op *op, const frl_call *call) {
-    ferrule_dtype dtype = (op->outputs ? call->outputs[0] : call->inputs[0])->dtype;
+    bool gives_reals = op->outputs && call->outputs[0]->dtype != FERRULE_INT32;
+    ferrule_dtype dtype = (gives_reals ? call->outputs[0] : call->inputs[0])->dtype;
     if (dtype != FERRULE_FLOAT32 && dtype != FERRULE_FLOAT64) return NULL;
     for (const frl_kernel *const *list = dtype == FERRULE_FLOAT32 ? lists : FLOAT64_LISTS; *list;
          list++)
