@@ -1,4 +1,4 @@
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl*): it declares the affinity
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): it declares the affinity
                     // calls.
 #include "base/system.h"
 

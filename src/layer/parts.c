@@ -67,7 +67,7 @@ static void pad_to_longest(frl_site *site, frl_value *parts, frl_value *masks) {
 
 static frl_value build_stack(frl_site *site, const void *config, const frl_value *inputs) {
     (void)config;
-    frl_value parts[FRL_MOST_LAYER_INPUTS], masks[FRL_MOST_LAYER_INPUTS];
+    frl_value parts[FRL_MOST_LAYER_INPUTS] = {0}, masks[FRL_MOST_LAYER_INPUTS] = {0};
     for (int i = 0; i < site->input_count; i++) {
         parts[i] = inputs[i];
         masks[i] = site->sources[i].mask;

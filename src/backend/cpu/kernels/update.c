@@ -3,6 +3,8 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/mask.h"
 
+#include <assert.h>
+
 frl_updater frl_updater_of(const frl_call *call) {
     const frl_update_attributes *update = call->attributes;
     const frl_tensor *rates = call->inputs[FRL_UPDATE_RATES];
@@ -51,6 +53,8 @@ void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride
                       const real *gradient, int64_t gradient_stride, int64_t rows,
                       int64_t columns) {
     const frl_updater with = *updater; // A copy, which the stores cannot be thought to change.
+    assert((with.first || with.rule == FRL_RULE_PLAIN) &&
+           (with.second || with.rule != FRL_RULE_ADAM));
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = 0; i < columns; i += LANES)
             update_vector(&with, offset + row * stride + i,
