@@ -42,7 +42,8 @@ typedef enum {
 typedef struct {
     char name[FRL_NAME_SIZE];
     frl_port_kind kind;
-    ferrule_shape shape;               // Of one example, on the network's side.
+    ferrule_shape shape; // Of one example, on the network's side.
+    ferrule_shape target_shape;
     bool gives_logits, is_provisional; // As in frl_objective.
     bool has_own_steps, gathers_steps; // As in frl_result.
     bool channels_first; // On the data's side. Never set for indices, or with no positions.
@@ -51,7 +52,6 @@ typedef struct {
     bool keeps_scale;     // Its target is never standardised.
     bool takes_signs;     // A binary target may be -1.
     bool has_own_target;  // Its target has `target_shape`, and no metric compares the two.
-    ferrule_shape target_shape;
 
     // As in frl_reading. `reader` is the layer that takes the indices.
     bool has_padding;

@@ -52,7 +52,7 @@ TEST(training_and_evaluation_report_one_loss_whatever_the_batches) {
     draw(x, 1, -1, 1);
     draw(y, 2, -1, 1);
     draw(extra, 3, 0, 2);
-    for (int i = 0; i < MOST; i++) mask[i] = extra[MOST - 1 - i] > 0.6F;
+    for (int i = 0; i < MOST; i++) mask[i] = extra[MOST - 1 - i] > 0.6F ? 1 : 0;
     ferrule_data *data = data_of(FERRULE_SHAPE(ROWS, 5, 2), (ferrule_shape){0});
     add(data, "a", FERRULE_SHAPE(ROWS, 5, 3), y);
     add(data, "a_mask", FERRULE_SHAPE(ROWS, 5), mask);
