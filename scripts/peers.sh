@@ -8,18 +8,20 @@
 set -eu
 
 # The linters are pinned, because each release finds new faults.
-tools="keras numpy safetensors pytest ruff==0.16.9 mypy==1.20.0"
+tools="keras numpy safetensors scipy scikit-learn tensorboard h5py onnx onnxscript timm
+    pytest ruff==0.16.9 mypy==1.20.0"
 
 from_conda_forge() {
     # shellcheck disable=SC2086 # A word for each package.
     micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
-        python=3.12 pytorch-cpu 'jaxlib=*=cpu*' jax python-xxhash $tools
+        python=3.12 pytorch-cpu 'jaxlib=*=cpu*' 'onnxruntime=*=*cpu' 'torchvision=*=cpu*' \
+        jax python-xxhash $tools
 }
 
 from_pypi() {
     python3 -m venv "$1"
     # shellcheck disable=SC2086 # A word for each package.
-    "$1/bin/python" -m pip install --quiet torch jax xxhash $tools
+    "$1/bin/python" -m pip install --quiet torch onnxruntime jax xxhash $tools
 }
 
 if [ -n "${FERRULE_PEERS:-}" ]; then
