@@ -16,12 +16,22 @@ static bool is_regular_file(const char *path) {
 
 exit_status open_model(invocation *call, const char *path) {
     return check(
-        ferrule_model_load(&call->model, call->context, path, "%s", call->options[FOR_MODEL]));
+        ferrule_model_open(&call->model, call->context, path, "%s", call->options[FOR_MODEL]));
+}
+
+// Whether a file that has opened as a model is JSON. Only that, in any encoding, starts with
+// nothing but a byte order mark and spaces before its brace.
+static bool is_description(const char *path) {
+    FILE *file = is_regular_file(path) && !is_saved_model(path) ? fopen(path, "rb") : NULL;
+    if (!file) return false;
+    int byte = getc(file);
+    while (byte >= 0 && strchr("\xEF\xBB\xBF\xFE\xFF \t\r\n", byte)) byte = getc(file);
+    return fclose(file) == 0 && byte == '{';
 }
 
 exit_status open_trained_model(invocation *call) {
     exit_status status = open_model(call, call->operand);
-    if (!status && is_regular_file(call->operand) && !is_saved_model(call->operand))
+    if (!status && !given(call, "weights") && is_description(call->operand))
         print_log(NULL, FERRULE_LOG_WARNING,
                   "MODEL is a description, so its weights are random; to use trained ones, give "
                   "the file that 'ferrule train' saved");

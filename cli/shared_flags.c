@@ -15,6 +15,9 @@ const flag compute_flags[] = {
     {"layout", "channels_last|channels_first", CHOICE, FOR_MODEL,
      "Where the channels are in arrays, predictions and a description's inputs. Default: the "
      "model's."},
+    {"weights", "FILE", TEXT, FOR_MODEL, "The weights, if MODEL holds only the layers."},
+    {"inflated-megabytes", "N", POSITIVE, FOR_MODEL,
+     "The most that MODEL may unpack to, if it is an archive. Default: 4000."},
     {"backend", "cpu|reference", CHOICE, FOR_CONTEXT,
      "The tuned kernels (default), or the plain loops that define each op."},
     {"isa", "NAME", TEXT, FOR_CONTEXT,

@@ -1,4 +1,5 @@
-// Data files in and predictions out. These functions are in libferrule-io.
+// Data files and other frameworks' models in, and predictions out. These functions are in
+// libferrule-io.
 #ifndef FERRULE_IO_H
 #define FERRULE_IO_H
 
@@ -44,6 +45,15 @@ FERRULE_API ferrule_status ferrule_data_open_for(ferrule_data **out, const ferru
 /// True if `path` holds a test set of its own: a `t10k` pair of IDX files, a _TEST.ts file,
 /// x_test and y_test, or class folders in `train` and `test`.
 FERRULE_API bool ferrule_data_has_test_set(const char *path);
+
+/// Opens a model of any format, told apart by content. Another framework's gives the same numbers
+/// as it did there, or is refused with a list of all that is not supported. Takes the options of
+/// ferrule_model_load, and:
+///   weights             A file with the weights, if `path` holds only the layers.
+///   inflated_megabytes  An archive that unpacks to more is refused. Default 4000.
+FERRULE_API ferrule_status ferrule_model_open(ferrule_model **out, ferrule_context *context,
+                                              const char *path, const char *options, ...)
+    FERRULE_FORMAT(4);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's
 /// unit. An output that is a sequence gets a row for each real step.

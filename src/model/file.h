@@ -20,6 +20,10 @@ typedef struct {
     ferrule_dtype narrows_to; // If this has 16 bits, `bytes` are floats, each of which gives two.
 } frl_span;
 
+// As ferrule_model_load_memory, with nothing put before a message.
+ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,
+                              const char *options);
+
 typedef void frl_sink(void *user, const void *bytes, size_t size_bytes);
 
 // Passes the bytes of `count` spans to `sink`, in pieces.

@@ -184,23 +184,30 @@ static bool looks_like_json(frl_span file) {
            !memchr(text, 0, (size_t)frl_min((int64_t)file.size_bytes, 8));
 }
 
-static ferrule_status load(ferrule_model **out, const ferrule_context *context, frl_span file,
-                           const char *options, va_list arguments) {
-    frl_text text = {.context = context}, decoded = {.context = context};
-    ferrule_status status = frl_options_vformat(&text, options, arguments);
-    bool saved = frl_safetensors_recognize(file.bytes, file.size_bytes);
-    if (!status && !saved && frl_utf16_recognize(file.bytes, file.size_bytes)) {
+ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,
+                              const char *options) {
+    if (frl_safetensors_recognize(file.bytes, file.size_bytes))
+        return load_saved(out, context, file, options);
+    frl_text decoded = {.context = context};
+    ferrule_status status = FERRULE_OK;
+    if (frl_utf16_recognize(file.bytes, file.size_bytes)) {
         status = frl_utf16_decode(&decoded, file.bytes, file.size_bytes);
         file = (frl_span){frl_text_string(&decoded), (size_t)decoded.length};
     }
-    if (!status && !saved && !looks_like_json(file))
+    if (!status && !looks_like_json(file))
         status = frl_fail(FERRULE_E_FORMAT, "it is %s",
                           file.size_bytes ? "neither a JSON description nor a whole saved model"
                                           : "empty");
-    if (!status)
-        status =
-            (saved ? load_saved : load_description)(out, context, file, frl_text_string(&text));
+    if (!status) status = load_description(out, context, file, options);
     frl_text_free(&decoded);
+    return status;
+}
+
+static ferrule_status load(ferrule_model **out, const ferrule_context *context, frl_span file,
+                           const char *options, va_list arguments) {
+    frl_text text = {.context = context};
+    ferrule_status status = frl_options_vformat(&text, options, arguments);
+    if (!status) status = frl_model_read(out, context, file, frl_text_string(&text));
     frl_text_free(&text);
     return status;
 }

@@ -1,0 +1,90 @@
+// Tells the formats of model files apart, and hands each to its reader.
+#include "io/import.h"
+#include "model/file.h"
+
+#include <ferrule/io.h>
+
+// The first to recognise a file reads it. What none recognises is taken for our own.
+static const frl_model_format *const formats[] = {
+    NULL,
+};
+
+static const frl_field fields[] = {
+    {FRL_FIELD(frl_import_options, weights), FRL_TEXT, "", "A file with the model's weights."},
+    {FRL_FIELD(frl_import_options, inflated_megabytes), FRL_POSITIVE, "4000",
+     "The most that an archive may unpack to."},
+    {0},
+};
+
+static const frl_model_format *find_format(const frl_input *input) {
+    if (frl_safetensors_recognize(input->bytes.chars, (size_t)input->bytes.length)) return NULL;
+    const frl_model_format *const *format = formats;
+    while (*format && !(*format)->recognize(input)) format++;
+    return *format;
+}
+
+// Checks all of `text`, and leaves in `rest` the options that are the model's.
+static ferrule_status read_options(frl_import_options *out, frl_text *rest, const char *text) {
+    frl_model_options checked;
+    const frl_settings settings[] = {{fields, out}, {frl_model_fields, &checked}};
+    ferrule_status status = frl_settings_read(settings, FRL_COUNT(settings), text);
+    for (frl_option option; !status && !frl_option_next(&option, &text) && option.name[0];) {
+        const frl_field *field = fields;
+        while (field->name && strcmp(field->name, option.name) != 0) field++;
+        if (!field->name) frl_option_append(rest, option.name, option.value);
+    }
+    return status ? status : rest->status;
+}
+
+static ferrule_status read_file(frl_import *import) {
+    const frl_text *bytes = &import->input->bytes;
+    const frl_model_format *format = find_format(import->input);
+    if (import->options.weights[0] && !(format && format->takes_weights))
+        return frl_fail(FERRULE_E_OPTION,
+                        "this is %s, to which the option 'weights' does not apply; leave it out",
+                        format ? format->noun : "a model of Ferrule's");
+    if (!format)
+        return frl_model_read(&import->model, import->context,
+                              (frl_span){bytes->chars, (size_t)bytes->length},
+                              import->model_options);
+    ferrule_status status = format->read(import);
+    return status ? status : frl_import_finish(import);
+}
+
+static ferrule_status open_model(ferrule_model **out, const ferrule_context *context,
+                                 const char *path, const char *options) {
+    frl_input input = {0};
+    frl_text rest = {.context = context};
+    frl_import import = {context, &input, .lacks.text.context = context,
+                         .places.text.context = context};
+    ferrule_status status = frl_input_open(&input, context, path);
+    if (!status) status = frl_input_load(&input);
+    if (!status) {
+        status = read_options(&import.options, &rest, options);
+        import.model_options = frl_text_string(&rest);
+        if (!status) status = read_file(&import);
+        if (status) status = frl_fail_in(status, "%s", path);
+    }
+    if (!status) {
+        *out = import.model;
+        import.model = NULL;
+    }
+    frl_import_free(&import);
+    frl_text_free(&rest);
+    frl_input_close(&input);
+    return status;
+}
+
+ferrule_status ferrule_model_open(ferrule_model **out, ferrule_context *context, const char *path,
+                                  const char *options, ...) {
+    if (out) *out = NULL;
+    if (!out || !path) return frl_fail_null();
+    frl_text text = {.context = context};
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = frl_options_vformat(&text, options, arguments);
+    va_end(arguments);
+    if (!status) status = open_model(out, context, path, frl_text_string(&text));
+    frl_text_free(&text);
+    return status;
+}
