@@ -80,9 +80,13 @@ FRL_DEFINE_LAYER(conv2d, convolution_config, fields, build, 2,
     "channels / groups, filters] and adds `bias`.");
 FRL_DEFINE_LAYER(conv3d, convolution_config, fields, build, 3,
     "As `conv2d`, over [depth, height, width, channels].");
+FRL_DEFINE_LAYER(depthwise_conv1d, convolution_config, depthwise_fields, build_depthwise, 1,
+    "As `depthwise_conv2d`, over [time, channels].");
 FRL_DEFINE_LAYER(depthwise_conv2d, convolution_config, depthwise_fields, build_depthwise, 2,
     "Filters each channel of [height, width, channels] alone, with `weight` [kernel height, kernel "
     "width, channels, multiplier], and adds `bias`.");
+FRL_DEFINE_LAYER(separable_conv1d, convolution_config, separable_fields, build_depthwise, 1,
+    "As `separable_conv2d`, over [time, channels].");
 FRL_DEFINE_LAYER(separable_conv2d, convolution_config, separable_fields, build_depthwise, 2,
     "A depthwise convolution with `depthwise_weight` and no bias, then a dense layer with `weight` "
     "[channels * multiplier, filters] and `bias`.");

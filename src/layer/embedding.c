@@ -5,7 +5,7 @@
 typedef struct {
     int64_t vocabulary; // First, where the data can settle it.
     int64_t units;
-    bool mask_zero;
+    bool mask_zero, fill_padding;
     frl_initializer initializer;
 } embedding_config;
 
@@ -20,6 +20,9 @@ static const frl_field embedding_fields[] = {
     {FRL_FIELD(embedding_config, units), FRL_POSITIVE, NULL, "Width of each vector."},
     {FRL_FIELD(embedding_config, mask_zero), FRL_BOOLEAN, "false",
      "Whether the index 0 marks padding."},
+    {FRL_FIELD(embedding_config, fill_padding), FRL_BOOLEAN, "false",
+     "Whether padding is looked up too, as in Keras, rather than giving zeros. That shows only "
+     "after a `remask`."},
     {FRL_FIELD(embedding_config, initializer), FRL_CHOICE(frl_initializers), "random_uniform",
      "How the vectors start. `random_uniform` is within 0.05 of zero; PyTorch's are "
      "`standard_normal`."},
@@ -51,7 +54,9 @@ static frl_value build_embedding(frl_site *site, const void *config, const frl_v
     frl_value table =
         frl_weight(site, "weight", FERRULE_SHAPE(embedding->vocabulary, embedding->units),
                    embedding->initializer);
-    frl_value mask = site->mask ? frl_mask_widen(site, site->mask, indices, rank) : FRL_NONE;
+    frl_value mask = site->mask && !embedding->fill_padding
+                         ? frl_mask_widen(site, site->mask, indices, rank)
+                         : FRL_NONE;
     return frl_apply(graph, &frl_op_gather, FRL_OPERANDS(table, indices, mask),
                      &(frl_gather_attributes){false});
 }

@@ -10,7 +10,7 @@ typedef struct {
     frl_linear_config linear; // Its activation stays the identity: the loss needs the logits.
     frl_weighing weighing;
     frl_loss_options options;
-    bool sum_outputs;
+    bool sum_outputs, predict_padding;
     FRL_LIST_OF(128) weights;
 } output_config;
 
@@ -29,6 +29,8 @@ typedef struct {
     {FRL_FIELD(output_config, sum_outputs), FRL_BOOLEAN, "false", \
      "Whether a loss that is a mean over the outputs is their sum instead."}, \
     FRL_WEIGHING_FIELDS(output_config, weighing, "mean"), \
+    {FRL_FIELD(output_config, predict_padding), FRL_BOOLEAN, "false", \
+     "Whether the prediction has values in its padding, as in Keras. The loss never counts them."}, \
     {FRL_NAMED_FIELD("delta", output_config, options.delta), FRL_REAL(1e-30, 1e30), "1", \
      "The error at which `huber` turns from squared to linear."}, \
     {FRL_NAMED_FIELD("beta", output_config, options.beta), FRL_REAL(0, 1e6), "1", \
@@ -191,6 +193,7 @@ static frl_value finish(frl_site *site, const output_config *config, frl_value x
     frl_value target = frl_head_target(site, rule.target, shape);
     frl_loss_operands in = {site, graph, &config->options, logits, prediction, target};
     if (target) frl_head_finish(site, &config->weighing, prediction, find_losses(config, in));
+    if (config->predict_padding) site->mask = FRL_NONE;
     return prediction;
 }
 

@@ -9,7 +9,7 @@ typedef enum { OLD, NEW } weighted_state;
 typedef struct {
     int64_t units;
     frl_activation activation, gate_activation;
-    bool return_sequences, reversed, projected, bias;
+    bool return_sequences, reversed, projected, bias, fill_padding;
     double dropout, recurrent_dropout;
     masked_step masked_state;
     frl_initializer initializer, recurrent_initializer;
@@ -39,6 +39,9 @@ static const frl_choice weighted_states[] = {{"old", OLD}, {"new", NEW}, {0}};
      "The same for the state, where it meets `recurrent_weight`."}, \
     {OPTION(masked_state), FRL_CHOICE(masked_steps), "carry", \
      "Whether a masked step leaves the state as it is or, as in DL4J, zeroes it."}, \
+    {OPTION(fill_padding), FRL_BOOLEAN, "false", \
+     "Whether a masked step repeats the latest output, as in Keras, rather than giving zeros. " \
+     "That shows only after a `remask`."}, \
     {OPTION(projected), FRL_BOOLEAN, "false", \
      "Whether the input is already its product with `weight`, which the layer then lacks."}, \
     {OPTION(bias), FRL_BOOLEAN, "true", "Whether to add a learned bias."}, \
@@ -169,6 +172,11 @@ static frl_value build(frl_site *site, const recurrent_config *config, frl_cell_
     for (int i = 0; i < states && results; i++) {
         site->states[0][i] = results + FRL_RESULT_HIDDEN + i;
         if (carries) frl_state_keep(site, roles[i], site->states[0][i]);
+    }
+    if (config->return_sequences && config->fill_padding && site->mask) {
+        frl_steps_attributes held = {reversed ? FRL_STEPS_HELD_BACK : FRL_STEPS_HELD};
+        return frl_take_steps(graph, results,
+                              frl_map_steps(graph, operands[FRL_RECURRENT_MASK], &held));
     }
     if (config->return_sequences) return results;
     site->mask = frl_example_mask(site, site->mask);

@@ -12,11 +12,12 @@
 #define LAYER_TYPES(X) \
     X(dense) X(scale_features) \
     X(conv1d) X(conv2d) X(conv3d) X(conv_transpose1d) X(conv_transpose2d) X(conv_transpose3d) \
-    X(depthwise_conv2d) X(separable_conv2d) X(locally_connected1d) X(locally_connected2d) \
+    X(depthwise_conv1d) X(depthwise_conv2d) X(separable_conv1d) X(separable_conv2d) \
+    X(locally_connected1d) X(locally_connected2d) \
     X(max_pool1d) X(max_pool2d) X(max_pool3d) X(avg_pool1d) X(avg_pool2d) X(avg_pool3d) \
     X(sum_pool1d) X(sum_pool2d) X(sum_pool3d) X(pnorm_pool1d) X(pnorm_pool2d) X(pnorm_pool3d) \
     X(global_pool) \
-    X(batch_norm) X(layer_norm) X(group_norm) X(lrn) X(l2_normalize) \
+    X(batch_norm) X(layer_norm) X(group_norm) X(lrn) X(l2_normalize) X(normalization) \
     X(dropout) X(activation) X(prelu) X(rrelu) X(scale) X(shift) X(slope_intercept) \
     X(flatten) X(reshape) X(permute) X(resize_rows) X(subset) \
     X(upsample1d) X(upsample2d) X(upsample3d) X(pad1d) X(pad2d) X(pad3d) X(crop1d) X(crop2d) X(crop3d) \
@@ -27,7 +28,7 @@
     X(lstm) X(gru) X(simple_rnn) X(bidirectional) X(final_state) \
     X(attention) X(learned_self_attention) X(recurrent_attention) \
     X(last_step) X(time_distributed) X(repeat_vector) X(duplicate_to_sequence) X(reverse_sequence) \
-    X(mask) X(mask_value) \
+    X(mask) X(mask_value) X(remask) \
     X(primary_capsules) X(capsule) X(capsule_strength) \
     X(output) X(loss) X(center_loss_output) X(one_class_output) X(yolo2_output)
 // clang-format on

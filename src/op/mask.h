@@ -24,12 +24,14 @@ extern const frl_op frl_op_differs; // (x) -> a mask of the rows that are not al
 
 // Where each step of a new sequence comes from. "Real" steps are counted in order, past any gaps.
 typedef enum {
-    FRL_STEPS_PADDED,   // The real steps together, padded as the window pads a sequence that long.
-    FRL_STEPS_WINDOWS,  // The first steps, as many as the window gives on a sequence that long.
-    FRL_STEPS_RANKS,    // Real step number k takes step k, which undoes the bringing together.
-    FRL_STEPS_REVERSED, // The real steps change places, first with last.
-    FRL_STEPS_LAST,     // The last `count` real steps, ending at the end.
-    FRL_STEPS_EXTENDED, // Each real step in its place, and as many steps as a second operand has.
+    FRL_STEPS_PADDED,    // The real steps together, padded as the window pads a sequence that long.
+    FRL_STEPS_WINDOWS,   // The first steps, as many as the window gives on a sequence that long.
+    FRL_STEPS_RANKS,     // Real step number k takes step k, which undoes the bringing together.
+    FRL_STEPS_REVERSED,  // The real steps change places, first with last.
+    FRL_STEPS_LAST,      // The last `count` real steps, ending at the end.
+    FRL_STEPS_EXTENDED,  // Each real step in its place, and as many steps as a second operand has.
+    FRL_STEPS_HELD,      // Each real step in its place, and in that of the padding after it.
+    FRL_STEPS_HELD_BACK, // The same for the padding before it.
 } frl_steps_kind;
 
 typedef struct {
@@ -38,7 +40,7 @@ typedef struct {
     frl_window window; // Only its first axis matters.
 } frl_steps_attributes;
 
-// The map is int32 [batch, new time]: the step to take, or -1. No step is taken twice.
+// The map is int32 [batch, new time]: the step to take, or -1.
 extern const frl_op frl_op_step_map;   // (mask [batch, time], <like>) -> the new mask, the map
 extern const frl_op frl_op_take_steps; // (x, map) -> zero where the map has -1
 extern const frl_op frl_op_put_steps;  // (<x>, map, dy)

@@ -8,7 +8,7 @@
     "kernel=2, stride=2, dilation=[1, 2], padding=same, strict=false, masking=skip, " \
     "activation=selu, bias=false, initializer=he_uniform"
 #define CELL_OPTIONS "units=2, return_sequences=true, activation=elu, reversed=true, dropout=0.2, " \
-    "recurrent_dropout=0.3, masked_state=reset, projected=false, bias=false, " \
+    "recurrent_dropout=0.3, masked_state=reset, fill_padding=true, projected=false, bias=false, " \
     "initializer=orthogonal, recurrent_initializer=glorot_normal"
 #define HEAD_OPTIONS \
     "heads=2, head_size=3, value_size=2, units=4, project=true, bias=false, initializer=he_normal"
@@ -81,7 +81,7 @@ const layer_case layer_cases[] = {
     {"time_distributed", "layer=conv1d, filters=2, kernel=3", {{3, {ANY, 5, 1}}}, "[null,3,2]", 8},
     {"time_distributed", "layer=gru, units=2", {{3, {2, ANY, 3}}}, "[2,2]", 42},
     {"embedding", "vocabulary=7, units=2", {{1, {ANY}}}, "[null,2]", 14},
-    {"embedding", "vocabulary=3, units=2, mask_zero=true, initializer=standard_normal",
+    {"embedding", "vocabulary=3, units=2, mask_zero=true, fill_padding=true, initializer=standard_normal",
      {{2, {4, 2}}}, "[4,2,2]", 6},
     {"position_embedding", "length=40, initializer=ones", SEQUENCE, "[null,3]", 120},
     {"attention", "", SEQUENCE, "[null,3]", 48},
@@ -98,6 +98,8 @@ const layer_case layer_cases[] = {
     {"duplicate_to_sequence", "", {{1, {5}}, {2, {ANY, 3}}}, "[null,5]", 0},
     {"mask", "", IMAGE, "[7,6,4]", 0},
     {"mask_value", "value=-1", SEQUENCE, "[null,3]", 0},
+    {"remask", "", SEQUENCE, "[null,3]", 0},
+    {"remask", "", {{2, {4, 3}}, {2, {4, 1}}, {2, {4, 2}}}, "[4,3]", 0},
     {"final_state", "state=cell, direction=backward", SEQUENCE, "[2]", 96},
     {"final_state", "", SEQUENCE, "[4]", 96},
     {"dense", "units=4, layer_norm=true, epsilon=0", SEQUENCE, "[null,4]", 20},
@@ -114,6 +116,8 @@ const layer_case layer_cases[] = {
     {"conv_transpose3d", "filters=1, kernel=2, bias=false", VOLUME, "[4,5,6,1]", 16},
     {"depthwise_conv2d", "kernel=3", IMAGE, "[5,4,4]", 40},
     {"depthwise_conv2d", "multiplier=3, " WINDOW_OPTIONS, IMAGE, "[4,3,12]", 48},
+    {"depthwise_conv1d", "kernel=3, multiplier=2, padding=causal", SEQUENCE, "[null,6]", 24},
+    {"separable_conv1d", "filters=2, kernel=2, stride=2", {{2, {7, 3}}}, "[3,2]", 14},
     {"separable_conv2d", "filters=5, kernel=3", IMAGE, "[5,4,5]", 61},
     {"separable_conv2d", "filters=5, multiplier=2, " WINDOW_OPTIONS, IMAGE, "[4,3,5]", 72},
     {"locally_connected1d", "filters=2, kernel=3, shared_bias=false", {{2, {6, 3}}}, "[4,2]", 80},
@@ -137,6 +141,9 @@ const layer_case layer_cases[] = {
     {"group_norm", "groups=1, epsilon=1e-5, scale=false, center=false", VECTOR, "[5]", 0},
     {"lrn", "", IMAGE, "[7,6,4]", 0},
     {"lrn", "size=3, k=1, alpha=0.5, beta=0.6", VECTOR, "[5]", 0},
+    {"normalization", "axes=-1", SEQUENCE, "[null,3]", 0},
+    {"normalization", "axes=[1, 2], inverse=true", IMAGE, "[7,6,4]", 0},
+    {"normalization", "", VECTOR, "[5]", 0},
     {"l2_normalize", "", IMAGE, "[7,6,4]", 0},
     {"l2_normalize", "axes=[1, 3], epsilon=1e-4", IMAGE, "[7,6,4]", 0},
     {"activation", "activation=relu, alpha=0.1, threshold=0.25, max_value=1.25", VECTOR, "[5]", 0},
@@ -198,13 +205,13 @@ const layer_case layer_cases[] = {
     {"output", "units=3, loss=cross_entropy, weights=[1, 0.5, 3], reduction=sum_positions, "
      "loss_weight=0.3", SEQUENCE, "[null,3]", 12},
     {"output", "units=2, loss=binary_cross_entropy, sum_outputs=true", VECTOR, "[2]", 12},
-    {"output", "units=2, loss=huber, delta=0.5", SEQUENCE, "[null,2]", 8},
+    {"output", "units=2, loss=huber, delta=0.5, predict_padding=true", SEQUENCE, "[null,2]", 8},
     {"output", "units=1, loss=f_measure, beta=2", SEQUENCE, "[null,1]", 4},
     {"output", "units=2, loss=mixture_density, components=3", SEQUENCE, "[null,12]", 48},
     {"loss", "loss=mae, weights=[2, 0.25], sum_outputs=true, loss_weight=2", VOLUME, "[3,4,5,2]", 0},
     {"loss", "loss=l1, reduction=sum_positions", IMAGE, "[7,6,4]", 0},
     {"loss", "loss=l2", SEQUENCE, "[null,3]", 0},
-    {"loss", "loss=huber, delta=2", VECTOR, "[5]", 0},
+    {"loss", "loss=huber, delta=2, predict_padding=true", VECTOR, "[5]", 0},
     {"loss", "loss=mape", VECTOR, "[5]", 0},
     {"loss", "loss=msle", SEQUENCE, "[null,3]", 0},
     {"loss", "loss=poisson", SEQUENCE, "[null,3]", 0},

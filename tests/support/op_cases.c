@@ -396,6 +396,8 @@ const op_case op_cases[] = {
     {"ranked_steps", steps_case, FRL_STEPS_RANKS},
     {"reversed_steps", steps_case, FRL_STEPS_REVERSED},
     {"last_steps", steps_case, FRL_STEPS_LAST},
+    {"held_steps", steps_case, FRL_STEPS_HELD},
+    {"held_back_steps", steps_case, FRL_STEPS_HELD_BACK},
     {"normalize_masked", masked_normalize_case},
     {"track_masked", masked_track_case},
     {"standardize", standardize_case},

@@ -20,6 +20,8 @@ const test_stack stacks[] = {
     {"dropout", DENSE("first") IT("dropout", ", 'rate': 0.3"), .trains_on_batch = true},
     {"mask", DENSE("first") IT("mask", "") THEN_GRU},
     {"mask_value", IT("mask_value", "") THEN_GRU, .pads_with_zeros = true},
+    {"remask", "{'type': 'gru', 'units': 5, 'fill_padding': true" EACH_STEP "},"
+     "{'name': 'all', 'type': 'remask'}," IT("remask", ", 'inputs': ['all', 'x']") THEN_GRU},
     {"time_distributed dense",
      DENSE("first") "{'type': 'time_distributed', 'layer': {'type': 'dense', 'units': 4}}"},
 
@@ -89,6 +91,8 @@ const test_stack stacks[] = {
 
     {"separable", IT("separable_conv2d", ", 'filters': 3, 'kernel': 2, 'padding': 'same'") ","
      "{'type': 'depthwise_conv2d', 'kernel': [2, 1], 'multiplier': 2, 'padding': 'causal'}", "it", OF_FRAMES},
+    {"separable in time", IT("separable_conv1d", ", 'filters': 3, 'kernel': 2, 'padding': 'causal'") ","
+     "{'type': 'depthwise_conv1d', 'kernel': 3, 'multiplier': 2, 'padding': 'causal'}"},
     {"conv_transpose1d", DENSE("first") IT("conv_transpose1d", ", 'filters': 2, 'kernel': 3") THEN_GRU, "it"},
     {"conv_transpose1d, strided", "{'name': 'down', 'type': 'max_pool1d', 'size': 3, 'padding': 'same'},"
      IT("conv_transpose1d", ", 'filters': 2, 'kernel': 4, 'stride': 2, 'padding': 'same'") THEN_GRU, "down"},
@@ -103,7 +107,7 @@ const test_stack stacks[] = {
     {"global_pool, of time alone", DENSE("first") IT("global_pool", ", 'axes': [1]") ", {'type': 'flatten'}", "it", OF_FRAMES},
     {"group_norm", DENSE("first") IT("group_norm", ", 'groups': 2"), "it", OF_FRAMES},
     {"l2_normalize", DENSE("first") IT("l2_normalize", ""), "it"},
-    {"each step alone", DENSE("first") "{'type': 'lrn', 'alpha': 0.5}, {'type': 'prelu'}, {'type': 'scale_features'},"
+    {"each step alone", DENSE("first") "{'type': 'lrn', 'alpha': 0.5}, {'type': 'prelu'}, {'type': 'normalization'}, {'type': 'scale_features'},"
      "{'type': 'scale', 'factor': 2}, {'type': 'shift', 'amount': 1}, {'type': 'slope_intercept', 'slope': 0.5},"
      "{'type': 'l2_normalize', 'axes': [-1]}," IT("subset", ", 'from': 1, 'to': 4") THEN_GRU},
     {"rrelu", DENSE("first") IT("rrelu", ""), .trains_on_batch = true},

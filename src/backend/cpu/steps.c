@@ -5,11 +5,24 @@
 
 #include <string.h>
 
+static void hold_steps(int32_t *map, const float *mask, int64_t time, bool backward) {
+    int32_t latest = -1;
+    for (int64_t i = 0; i < time; i++) {
+        int64_t t = backward ? time - 1 - i : i;
+        if (mask[t] != 0) latest = (int32_t)t;
+        map[t] = latest;
+    }
+}
+
 static void map_example(int32_t *map, int64_t new_time, const frl_steps_attributes *steps,
                         const float *mask, int64_t time) {
     int64_t length = frl_real_rows((frl_row_mask){mask, 1}, time);
     for (int64_t t = 0; t < new_time; t++) map[t] = -1;
     if (length == 0) return;
+    if (steps->kind == FRL_STEPS_HELD || steps->kind == FRL_STEPS_HELD_BACK) {
+        hold_steps(map, mask, time, steps->kind == FRL_STEPS_HELD_BACK);
+        return;
+    }
     if (steps->kind == FRL_STEPS_WINDOWS) {
         for (int64_t t = frl_window_count(&steps->window, 0, length) - 1; t >= 0; t--)
             map[t] = (int32_t)t;
@@ -68,10 +81,12 @@ static void put_range(const frl_call *call, int64_t first, int64_t end) {
     size_t step_bytes = (size_t)x.inner * sizeof(float);
     float *dx = frl_output(call, 0);
     memset(dx + first * x.middle * x.inner, 0, (size_t)((end - first) * x.middle) * step_bytes);
-    for (int64_t i = first * new_time; i < end * new_time; i++)
-        if (map[i] >= 0)
-            memcpy(dx + (i / new_time * x.middle + map[i]) * x.inner,
-                   frl_input(call, 2) + i * x.inner, step_bytes);
+    for (int64_t i = first * new_time; i < end * new_time; i++) {
+        if (map[i] < 0) continue;
+        float *restrict to = dx + (i / new_time * x.middle + map[i]) * x.inner;
+        const float *restrict from = frl_input(call, 2) + i * x.inner;
+        for (int64_t j = 0; j < x.inner; j++) to[j] += from[j];
+    }
 }
 
 static void differs_range(const frl_call *call, int64_t first, int64_t end) {

@@ -44,6 +44,8 @@ static int64_t source_of(const frl_steps_attributes *steps, const double *mask, 
         return mask[t] != 0 ? find_real(mask, time, length - 1 - count_real(mask, t)) : -1;
     case FRL_STEPS_EXTENDED: return t < time && mask[t] != 0 ? t : -1;
     case FRL_STEPS_LAST: return find_real(mask, time, length - steps->count + t);
+    case FRL_STEPS_HELD: return find_real(mask, time, count_real(mask, t + 1) - 1);
+    case FRL_STEPS_HELD_BACK: return find_real(mask, time, count_real(mask, t));
     }
     return -1;
 }
@@ -75,5 +77,5 @@ void frl_reference_take_steps(const frl_operands *operands) {
 
 void frl_reference_put_steps(const frl_operands *operands) {
     for (int64_t i = 0, count = frl_shape_count(frl_input_shape(operands, 2)); i < count; i++)
-        if (taken(operands, i) >= 0) operands->out[0][taken(operands, i)] = operands->in[2][i];
+        if (taken(operands, i) >= 0) operands->out[0][taken(operands, i)] += operands->in[2][i];
 }
