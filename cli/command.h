@@ -22,6 +22,7 @@ typedef enum {
     POSITIVE, // An integer from 1.
     REAL,     // A number from 0.
     FRACTION, // A number from 0, below 1.
+    NUMBERS,  // Numbers with commas between them, which the library checks.
     SETTING,  // NAME=VALUE, for any training option.
 } flag_kind;
 

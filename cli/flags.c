@@ -47,6 +47,14 @@ static void extend_list(json_t *values, const char *name, const char *value) {
     free(list);
 }
 
+static void store_numbers(json_t *values, const char *name, const char *value) {
+    size_t size = strlen(value) + sizeof "[]";
+    char *list = allocated(malloc(size));
+    snprintf(list, size, "[%s]", value);
+    store(values, name, list);
+    free(list);
+}
+
 static bool is_training_option(suggestion *best, const json_t *reference) {
     const json_t *options = json_object_get(reference, "options");
     for (size_t i = 0; i < json_array_size(options); i++)
@@ -102,8 +110,9 @@ static exit_status store_flag(invocation *call, const flag *row, const char *val
     const char *wanted = find_fault(row, value);
     if (wanted) return fail(WRONG_CALL, "--%s takes %s, but got '%s'", row->name, wanted, value);
     if (row->kind == SETTING) return store_setting(call->given[row->to], value);
-    (row->kind == LIST ? extend_list : store)(call->given[row->to], option_name(row->name).chars,
-                                              value);
+    (row->kind == LIST      ? extend_list
+     : row->kind == NUMBERS ? store_numbers
+                            : store)(call->given[row->to], option_name(row->name).chars, value);
     return SUCCESS;
 }
 

@@ -85,28 +85,3 @@ void print_wrapped(const char *text, int indent) {
     }
     putchar('\n');
 }
-
-static void print_metrics(const json_t *metrics) {
-    double accuracy = number_in(metrics, "accuracy"), rmse = number_in(metrics, "rmse");
-    printf("loss %.4g", number_in(metrics, "loss"));
-    if (!isnan(accuracy)) printf(", accuracy %.2f%%", 100 * accuracy);
-    if (!isnan(rmse)) printf(", RMSE %.4g", rmse);
-    double baseline = number_in(metrics, "last_value_rmse");
-    if (!isnan(baseline)) printf(" (repeating the last value: %.4g)", baseline);
-    putchar('\n');
-}
-
-void print_evaluation(const char *label, const json_t *evaluation) {
-    json_t *outputs = json_object_get(evaluation, "outputs"), *metrics = NULL;
-    printf("%s %s examples: ", label, count_text(number_in(evaluation, "examples")).chars);
-    if (json_object_size(outputs) < 2) {
-        print_metrics(evaluation);
-        return;
-    }
-    printf("loss %.4g\n", number_in(evaluation, "loss"));
-    const char *name = NULL;
-    json_object_foreach(outputs, name, metrics) {
-        printf("  %s: ", name);
-        print_metrics(metrics);
-    }
-}

@@ -29,7 +29,4 @@ short_text duration_text(double seconds); // 42 ms, 4.2 s, 3:07 or 1:03:07
 // Prints the words of `text` from column `indent`, where the cursor is, and ends the line.
 void print_wrapped(const char *text, int indent);
 
-// Prints a report of ferrule_model_evaluate.
-void print_evaluation(const char *label, const json_t *evaluation);
-
 #endif

@@ -1,4 +1,5 @@
 #include "clock.h"
+#include "evaluation.h"
 #include "files.h"
 #include "flags.h"
 #include "message.h"

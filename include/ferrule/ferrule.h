@@ -14,6 +14,7 @@
 #include <ferrule/core.h>
 #include <ferrule/data.h>
 #include <ferrule/io.h>
+#include <ferrule/metrics.h>
 #include <ferrule/model.h>
 #include <ferrule/ops.h>
 #include <ferrule/predict.h>

@@ -52,9 +52,10 @@ FERRULE_API void ferrule_trainer_free(ferrule_trainer *trainer);
 /// Reports `options`: the `name`, `type`, `default` and `help` of each training option.
 FERRULE_API ferrule_status ferrule_training_options(ferrule_report **out, ferrule_context *context);
 
-/// Reports `examples`, `loss`, and `accuracy` (0 to 1) or `rmse` (in the target's own unit) of the
-/// first output; `outputs` has those of each output by name. Each real position counts alike, and
-/// padding does not. Options:
+/// Reports `examples`, `loss`, and the metrics of the first output, among them `accuracy` (0 to 1)
+/// or `rmse` (in the target's own unit); `outputs` has those of each output by name. Each real
+/// position counts alike, and padding does not. Takes the options of ferrule_metrics_new but
+/// `logits`, and:
 ///   batch  Examples at a time, which does not change the result. Default 256.
 FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
                                                   const ferrule_data *data, const char *options,

@@ -7,7 +7,7 @@
 
 typedef enum { FRL_BACKEND_CPU, FRL_BACKEND_REFERENCE } frl_backend_choice;
 
-typedef enum { FRL_EXTENSION_LAYER, FRL_EXTENSION_OP } frl_extension_kind;
+typedef enum { FRL_EXTENSION_LAYER, FRL_EXTENSION_OP, FRL_EXTENSION_METRIC } frl_extension_kind;
 
 // The start of something that a program has added to a context, which frees it.
 typedef struct frl_extension {

@@ -10,4 +10,7 @@ typedef bool frl_precedes_function(const void *user, int64_t a, int64_t b);
 // Not stable: break ties in `precedes` where their order matters.
 void frl_sort(int64_t *items, int64_t count, frl_precedes_function *precedes, const void *user);
 
+// From the lowest up. None may be NaN, and `spare` must have room for as many.
+void frl_sort_reals(double *values, double *spare, int64_t count);
+
 #endif

@@ -1,12 +1,47 @@
 #include "train/evaluate.h"
 
+#include "train/metrics/batch.h"
+
 #include <ferrule/train.h>
 
 #include <math.h>
-#include <string.h>
 
-ferrule_status frl_evaluator_init(frl_evaluator *evaluator, const ferrule_model *model,
-                                  const frl_feed *feed, int64_t batch) {
+static bool has_metrics(const frl_port *port) {
+    return port->kind == FRL_PORT_CLASSES ||
+           (port->kind != FRL_PORT_INPUT && port->kind != FRL_PORT_FEATURES &&
+            !port->has_own_target);
+}
+
+static int64_t width_of(const frl_port *port) {
+    return frl_max(frl_shape_channels(&port->shape), 1);
+}
+
+// A threshold or costs go to the outputs that they suit, of which there must be one.
+ferrule_status frl_evaluator_choose(frl_evaluator *evaluator, const frl_metric_settings *settings,
+                                    int64_t examples) {
+    const ferrule_model *model = evaluator->model;
+    bool uses_threshold = !settings->threshold.count, uses_costs = !settings->costs.count;
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = 0; i < model->ports.count && !status; i++) {
+        const frl_port *port = &model->ports.items[i];
+        ferrule_metrics **metrics = &evaluator->tallies[i].metrics;
+        if (!has_metrics(port)) continue;
+        frl_metric_settings own = *settings;
+        if (!frl_threshold_suits(settings, port->kind, width_of(port))) own.threshold.count = 0;
+        if (!frl_costs_suit(settings, port->kind, width_of(port))) own.costs.count = 0;
+        if (port->takes_signs && port->gives_logits) own.bins = 0; // A margin is no probability.
+        uses_threshold |= own.threshold.count > 0;
+        uses_costs |= own.costs.count > 0;
+        ferrule_metrics_free(*metrics);
+        *metrics = NULL;
+        status = frl_metrics_new(metrics, model->context, port->kind, width_of(port), &own);
+        if (!status) status = frl_metrics_reserve(*metrics, examples);
+    }
+    return status ? status : frl_refuse_unsuited(uses_threshold, uses_costs);
+}
+
+static ferrule_status build(frl_evaluator *evaluator, const ferrule_model *model,
+                            const frl_feed *feed, int64_t batch) {
     *evaluator = (frl_evaluator){.model = model, .feed = feed, .batch = batch};
     evaluator->tallies = frl_allocate(model->context, model->ports.count, sizeof(frl_tally));
     if (!evaluator->tallies) return FERRULE_E_MEMORY;
@@ -22,153 +57,220 @@ ferrule_status frl_evaluator_init(frl_evaluator *evaluator, const ferrule_model 
     return frl_network_bind(network, regions);
 }
 
+ferrule_status frl_evaluator_init(frl_evaluator *evaluator, const ferrule_model *model,
+                                  const frl_feed *feed, int64_t batch) {
+    frl_metric_settings cheap;
+    ferrule_status status = build(evaluator, model, feed, batch);
+    if (!status)
+        status =
+            frl_settings_read(&(frl_settings){frl_metric_fields, &cheap}, 1, "curves=none, bins=0");
+    return status ? status : frl_evaluator_choose(evaluator, &cheap, 0);
+}
+
 void frl_evaluator_free(frl_evaluator *evaluator) {
     if (!evaluator->model) return;
     frl_network_free(&evaluator->network);
+    for (int64_t i = 0; evaluator->tallies && i < evaluator->model->ports.count; i++)
+        ferrule_metrics_free(evaluator->tallies[i].metrics);
     frl_release(evaluator->model->context, evaluator->tallies);
 }
 
-static void tally_values(frl_tally *tally, const frl_port *port, const frl_tensor *output,
-                         const frl_tensor *target, int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; i++) {
-        if (port->kind == FRL_PORT_BINARY) {
-            tally->correct += frl_port_decide(port, output, i) == (frl_get(target, i) > 0.5);
-            tally->decisions++;
-        } else {
-            double error = frl_port_decode(port, output, i) - frl_port_decode(port, target, i);
-            tally->squares += error * error;
-            tally->values++;
-        }
-    }
+static const frl_tensor *tensor_if_any(const frl_plan *plan, frl_value value) {
+    return value ? frl_plan_tensor(plan, value) : NULL;
 }
 
-static void tally_classes(frl_tally *tally, const frl_port *port, const frl_tensor *output,
-                          const frl_tensor *target, int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; row++) {
-        int64_t truth = target->dtype == FERRULE_INT32 ? (int64_t)frl_get(target, row)
-                                                       : frl_port_decide(port, target, row);
-        tally->correct += frl_port_decide(port, output, row) == truth;
-        tally->decisions++;
-    }
-}
-
-static void tally_batch(frl_tally *tally, const frl_port *port, const frl_plan *plan,
-                        const frl_terminal *terminal) {
-    const frl_objective *objective = &terminal->objective;
-    const frl_tensor *output = frl_plan_tensor(plan, terminal->value);
-    const frl_tensor *target = frl_plan_tensor(plan, objective->target);
+static void tally_losses(frl_tally *tally, const frl_plan *plan, const frl_objective *objective) {
+    const frl_tensor *target = tensor_if_any(plan, objective->target);
+    const frl_tensor *counted = tensor_if_any(plan, objective->counted);
     const frl_tensor *losses = frl_plan_tensor(plan, objective->losses);
-    bool indices = objective->target && target->dtype == FERRULE_INT32;
-    int64_t rows = frl_tensor_count(losses), width = frl_tensor_count(output) / rows;
-    int64_t channels = frl_shape_channels(&output->shape);
+    int64_t rows = frl_tensor_count(losses);
+    int64_t indices = target && target->dtype == FERRULE_INT32 ? frl_tensor_count(target) : 0;
     if (objective->sums_positions) tally->losses += (double)losses->shape.sizes[0];
     for (int64_t row = 0; row < rows; row++) {
-        if (objective->counted && frl_get(frl_plan_tensor(plan, objective->counted), row) == 0)
-            continue;
+        if (counted && frl_get(counted, row) == 0) continue;
         tally->loss += frl_get(losses, row);
         tally->has_counted = true;
         if (!objective->sums_positions)
-            tally->losses += !indices || frl_get(target, row * width / channels) >= 0;
-        if (port->kind == FRL_PORT_CLASSES) {
-            tally_classes(tally, port, output, target, row * width / channels,
-                          (row + 1) * width / channels);
-        } else if (objective->target && !port->has_own_target) {
-            tally_values(tally, port, output, target, row * width, (row + 1) * width);
-        }
+            tally->losses += !indices || frl_get(target, row * indices / rows) >= 0;
     }
 }
 
-static ferrule_status check_something_counted(const frl_evaluator *evaluator, int64_t examples) {
+static ferrule_status tally_metrics(ferrule_metrics *metrics, const frl_port *port,
+                                    const frl_plan *plan, const frl_terminal *terminal) {
+    const frl_objective *objective = &terminal->objective;
+    frl_scored_batch batch = {
+        .predictions = frl_plan_tensor(plan, terminal->value),
+        .targets = frl_plan_tensor(plan, objective->target),
+        .masks = {tensor_if_any(plan, objective->counted), tensor_if_any(plan, terminal->mask)},
+        .port = port,
+        .are_logits = port->gives_logits && frl_port_has_classes(port)};
+    return frl_metrics_add_batch(metrics, &batch);
+}
+
+static ferrule_status tally_batch(frl_evaluator *evaluator) {
+    const frl_ports *ports = &evaluator->model->ports;
+    frl_network *network = &evaluator->network;
+    evaluator->loss = 0;
+    for (int64_t i = ports->input_count; i < ports->count; i++) {
+        frl_tally *tally = &evaluator->tallies[i];
+        const frl_objective *objective = &network->terminals[i].objective;
+        if (!frl_port_has_loss(&ports->items[i])) continue;
+        tally_losses(tally, &network->plan, objective);
+        evaluator->loss += objective->weight * tally->loss / fmax(tally->losses, 1);
+    }
+    if (!isfinite(evaluator->loss)) return frl_network_explain_fault(network);
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = ports->input_count; i < ports->count && !status; i++)
+        if (evaluator->tallies[i].metrics)
+            status = tally_metrics(evaluator->tallies[i].metrics, &ports->items[i], &network->plan,
+                                   &network->terminals[i]);
+    return status;
+}
+
+static ferrule_status check_something_counted(const frl_evaluator *evaluator) {
     for (int64_t i = 0; i < evaluator->model->ports.count; i++)
         if (evaluator->tallies[i].has_counted) return FERRULE_OK;
     frl_error_set("there is no loss to measure: all the targets of these %lld examples are masked; "
                   "give, or hold back, more examples",
-                  (long long)examples);
+                  (long long)evaluator->examples);
     return frl_fail_in_data(FERRULE_E_DATA, evaluator->feed->data);
+}
+
+static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const int64_t *rows,
+                                 int64_t count) {
+    frl_network *network = &evaluator->network;
+    void *regions[FRL_MAX_REGIONS] = {0};
+    frl_model_regions(regions, evaluator->model, weights);
+    evaluator->examples = count;
+    ferrule_status status = FERRULE_OK;
+    for (int64_t first = 0; first < count && !status; first += evaluator->batch) {
+        status = frl_network_load(network, regions, evaluator->feed, rows + first,
+                                  frl_min(evaluator->batch, count - first));
+        if (status) return status;
+        frl_plan_run(&network->plan, 0, network->plan.step_count);
+        status = tally_batch(evaluator);
+    }
+    return status;
 }
 
 ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *weights,
                                  const int64_t *rows, int64_t count) {
-    const frl_ports *ports = &evaluator->model->ports;
-    frl_network *network = &evaluator->network;
-    void *regions[FRL_MAX_REGIONS] = {0};
-    frl_model_regions(regions, evaluator->model, weights);
-    memset(evaluator->tallies, 0, (size_t)ports->count * sizeof(frl_tally));
-    for (int64_t first = 0; first < count; first += evaluator->batch) {
-        ferrule_status status = frl_network_load(network, regions, evaluator->feed, rows + first,
-                                                 frl_min(evaluator->batch, count - first));
-        if (status) return status;
-        frl_plan_run(&network->plan, 0, network->plan.step_count);
-        *loss = 0;
-        for (int64_t i = ports->input_count; i < ports->count; i++) {
-            frl_tally *tally = &evaluator->tallies[i];
-            if (!frl_port_has_loss(&ports->items[i])) continue;
-            tally_batch(tally, &ports->items[i], &network->plan, &network->terminals[i]);
-            *loss += network->terminals[i].objective.weight * tally->loss / fmax(tally->losses, 1);
-        }
-        if (!isfinite(*loss)) return frl_network_explain_fault(network);
+    for (int64_t i = 0; i < evaluator->model->ports.count; i++) {
+        frl_tally *tally = &evaluator->tallies[i];
+        *tally = (frl_tally){.metrics = tally->metrics};
+        ferrule_metrics_clear(tally->metrics);
     }
-    return check_something_counted(evaluator, count);
+    ferrule_status status = tally_rows(evaluator, weights, rows, count);
+    *loss = evaluator->loss;
+    return status ? status : check_something_counted(evaluator);
 }
 
-static void add_metric(json_t **object, const frl_tally *tally) {
-    if (tally->decisions > 0)
-        frl_json_set(object, "accuracy", frl_json_number(tally->correct / tally->decisions));
-    if (tally->values > 0)
-        frl_json_set(object, "rmse", frl_json_number(sqrt(tally->squares / tally->values)));
-}
-
-static json_t *results_to_json(const frl_evaluator *evaluator, double loss) {
+ferrule_status frl_evaluator_report(ferrule_report **out, const frl_evaluator *evaluator) {
     const frl_ports *ports = &evaluator->model->ports;
-    json_t *results =
-        json_pack("{sI sf}", "examples", (json_int_t)evaluator->feed->count, "loss", loss);
+    json_t *results = json_pack("{sI so}", "examples", (json_int_t)evaluator->examples, "loss",
+                                frl_json_number(evaluator->loss));
     json_t *outputs = json_object();
-    for (int64_t i = ports->input_count; i < ports->count; i++) {
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = ports->input_count; i < ports->count && !status; i++) {
         const frl_tally *tally = &evaluator->tallies[i];
         if (!frl_port_has_loss(&ports->items[i])) continue;
-        if (json_object_size(outputs) == 0) add_metric(&results, tally);
         json_t *output = json_pack("{so}", "loss", frl_json_number(tally->loss / tally->losses));
-        add_metric(&output, tally);
+        if (tally->metrics && tally->has_counted)
+            status = frl_metrics_describe(&output, tally->metrics, &ports->items[i]);
+        if (json_object_size(outputs) == 0 && json_object_update_missing(results, output) != 0)
+            frl_json_set(&results, "outputs", NULL);
         frl_json_set(&outputs, ports->items[i].name, output);
     }
-    double baseline = frl_feed_last_value_error(evaluator->feed);
+    bool is_whole = evaluator->examples == evaluator->feed->count;
+    double baseline = is_whole ? frl_feed_last_value_error(evaluator->feed) : NAN;
     if (!isnan(baseline)) frl_json_set(&results, "last_value_rmse", frl_json_number(baseline));
     frl_json_set(&results, "outputs", outputs);
-    return results;
+    if (!status) return frl_report_new(out, evaluator->model->context, results);
+    json_decref(results);
+    return status;
 }
 
+// An evaluator over the whole of a data set, with the weights that the model predicts with.
 typedef struct {
     int64_t batch;
-} evaluate_options;
+    char output[FRL_NAME_SIZE];
+    frl_feed feed;
+    frl_evaluator evaluator;
+    frl_weights *weights;
+} whole_pass;
 
-static const frl_field fields[] = {
-    {FRL_FIELD(evaluate_options, batch), FRL_POSITIVE, "256", "Examples at a time."}, {0}};
+static const frl_field batch_fields[] = {
+    {FRL_FIELD(whole_pass, batch), FRL_POSITIVE, "256", "Examples at a time."}, {0}};
+
+static const frl_field output_fields[] = {
+    {FRL_FIELD(whole_pass, output), FRL_TEXT, "", "The output to measure."}, {0}};
+
+static ferrule_status begin_pass(whole_pass *pass, const ferrule_model *model,
+                                 const ferrule_data *data) {
+    ferrule_status status = frl_model_check_complete(model);
+    if (!status) status = frl_feed_init(&pass->feed, data, &model->ports, FRL_FOR_EVALUATION);
+    if (!status)
+        status = build(&pass->evaluator, model, &pass->feed,
+                       frl_feed_batch_within_reason(&pass->feed, pass->batch));
+    return status ? status : frl_model_served_weights(&pass->weights, model);
+}
+
+static void end_pass(whole_pass *pass, const ferrule_model *model) {
+    frl_weights_release(pass->weights, model->context);
+    frl_evaluator_free(&pass->evaluator);
+    frl_feed_free(&pass->feed);
+}
 
 ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
                                       const ferrule_data *data, const char *options, ...) {
     if (out) *out = NULL;
     if (!out || !model || !data) return frl_fail_null();
-    evaluate_options chosen;
+    whole_pass pass = {0};
+    frl_metric_settings settings;
+    const frl_settings tables[] = {{batch_fields, &pass}, {frl_metric_fields, &settings}};
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status =
-        frl_settings_vread(model->context, &(frl_settings){fields, &chosen}, 1, options, arguments);
+    ferrule_status status = frl_settings_vread(model->context, tables, 2, options, arguments);
     va_end(arguments);
-    frl_feed feed = {0};
-    frl_evaluator evaluator = {0};
-    frl_weights *weights = NULL;
     double loss = 0;
-    if (!status) status = frl_model_check_complete(model);
-    if (!status) status = frl_feed_init(&feed, data, &model->ports, FRL_FOR_EVALUATION);
+    if (!status) status = begin_pass(&pass, model, data);
+    if (!status) status = frl_evaluator_choose(&pass.evaluator, &settings, pass.feed.count);
     if (!status)
-        status = frl_evaluator_init(&evaluator, model, &feed,
-                                    frl_feed_batch_within_reason(&feed, chosen.batch));
-    if (!status) status = frl_model_served_weights(&weights, model);
+        status = frl_evaluator_run(&loss, &pass.evaluator, pass.weights->values, pass.feed.rows,
+                                   pass.feed.count);
+    if (!status) status = frl_evaluator_report(out, &pass.evaluator);
+    end_pass(&pass, model);
+    return status;
+}
+
+static ferrule_status check_port(const ferrule_metrics *metrics, const frl_port *port) {
+    if (!has_metrics(port))
+        return frl_fail(FERRULE_E_USAGE, "layer '%s' has no target to compare it with", port->name);
+    if (port->kind == metrics->kind && width_of(port) == metrics->width) return FERRULE_OK;
+    return frl_fail(FERRULE_E_SHAPE, "layer '%s' needs metrics of the kind '%s' and width %lld",
+                    port->name, frl_choice_name(frl_metric_kinds, (int)port->kind),
+                    (long long)width_of(port));
+}
+
+ferrule_status ferrule_metrics_add_model(ferrule_metrics *metrics, const ferrule_model *model,
+                                         const ferrule_data *data, const char *options, ...) {
+    if (!metrics || !model || !data) return frl_fail_null();
+    whole_pass pass = {0};
+    const frl_settings tables[] = {{batch_fields, &pass}, {output_fields, &pass}};
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = frl_settings_vread(model->context, tables, 2, options, arguments);
+    va_end(arguments);
+    int64_t port = 0;
+    if (!status) status = begin_pass(&pass, model, data);
     if (!status)
-        status = frl_evaluator_run(&loss, &evaluator, weights->values, feed.rows, feed.count);
-    if (!status) status = frl_report_new(out, model->context, results_to_json(&evaluator, loss));
-    frl_weights_release(weights, model->context);
-    frl_evaluator_free(&evaluator);
-    frl_feed_free(&feed);
+        status = frl_model_find_port(&port, model, *pass.output ? pass.output : NULL, false);
+    if (!status) status = check_port(metrics, &model->ports.items[port]);
+    if (!status) {
+        pass.evaluator.tallies[port].metrics = metrics;
+        status = tally_rows(&pass.evaluator, pass.weights->values, pass.feed.rows, pass.feed.count);
+        pass.evaluator.tallies[port].metrics = NULL;
+    }
+    end_pass(&pass, model);
     return status;
 }

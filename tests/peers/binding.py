@@ -20,6 +20,7 @@ FLOAT64 = DTYPES.index("float64")
 library = ctypes.CDLL(str(BUILD / "tests/libferrule_for_peers.so"))
 library.ferrule_last_error.restype = c_char_p
 library.ferrule_model_tensor.restype = c_char_p
+library.ferrule_report_json.restype = c_char_p
 library.ferrule_trainer_done.restype = ctypes.c_bool
 library.ferrule_trainer_figure.restype = c_double
 

@@ -51,7 +51,7 @@ TEST(several_inputs_and_losses_train_together) {
     ferrule_report *report = NULL;
     EXPECT_OK(ferrule_model_evaluate(&report, model, data, NULL));
     assert_true(ferrule_report_number(report, "rmse") < 1e-3);
-    assert_non_null(strstr(ferrule_report_json(report), "\"accuracy\":1.0}"));
+    assert_non_null(strstr(ferrule_report_json(report), "\"accuracy\":1.0,"));
     ferrule_report_free(report);
     ferrule_model_free(model);
     ferrule_data_free(data);

@@ -24,12 +24,12 @@ static bool is_taken(const ferrule_context *context, frl_extension_kind kind, co
     const frl_layer_type *type = NULL;
     frl_public_op op;
     if (kind == FRL_EXTENSION_LAYER) return !frl_layer_type_resolve(&type, context, name);
-    return frl_public_op_find(&op, name) || frl_extension_find(context, kind, name);
+    return (kind == FRL_EXTENSION_OP && frl_public_op_find(&op, name)) ||
+           frl_extension_find(context, kind, name);
 }
 
-// `extension` is the start of `size_bytes`, which are copied.
-static ferrule_status add(ferrule_context *context, const char *name, frl_extension *extension,
-                          size_t size_bytes) {
+ferrule_status frl_extension_add(ferrule_context *context, const char *name,
+                                 frl_extension *extension, size_t size_bytes) {
     if (!context)
         return frl_fail(FERRULE_E_USAGE, "the default context cannot be added to; make one with "
                                          "ferrule_context_new");
@@ -59,7 +59,7 @@ ferrule_status ferrule_context_add_layer(ferrule_context *context, const char *t
     ferrule_status status = frl_options_vformat(&text, options, arguments);
     va_end(arguments);
     if (!status) status = frl_settings_read(&(frl_settings){type_fields, &added}, 1, text.chars);
-    if (!status) status = add(context, type, (frl_extension *)&added, sizeof added);
+    if (!status) status = frl_extension_add(context, type, (frl_extension *)&added, sizeof added);
     frl_text_free(&text);
     return status ? frl_fail_in(status, "layer type '%.100s'", type) : status;
 }
@@ -76,6 +76,6 @@ ferrule_status ferrule_context_add_op(ferrule_context *context, const char *op,
     ferrule_status status =
         frl_settings_vread(context, &(frl_settings){op_fields, &foreign}, 1, options, arguments);
     va_end(arguments);
-    if (!status) status = add(context, op, (frl_extension *)&foreign, sizeof foreign);
+    if (!status) status = frl_extension_add(context, op, (frl_extension *)&foreign, sizeof foreign);
     return status ? frl_fail_in(status, "op '%.100s'", op) : status;
 }

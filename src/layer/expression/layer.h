@@ -62,4 +62,8 @@ ferrule_status frl_expression_programs_read(frl_expression_config *config, json_
 void frl_expression_config_write(json_t **layer, const frl_layer_type *type,
                                  const frl_expression_config *config);
 
+// Adds to a context, under a name that is free. `extension` starts `size_bytes`, which are copied.
+ferrule_status frl_extension_add(ferrule_context *context, const char *name,
+                                 frl_extension *extension, size_t size_bytes);
+
 #endif
