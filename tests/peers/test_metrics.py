@@ -76,7 +76,9 @@ def expect_decisions(figures, truth, chosen, **how):
     )
     expect([figures[name] for name in ("precision", "recall", "f1")], [precision, recall, f1])
     if "f_beta" in figures:
-        expect(figures["f_beta"], sk.fbeta_score(truth, chosen, beta=2, zero_division=np.nan, **how))
+        expect(
+            figures["f_beta"], sk.fbeta_score(truth, chosen, beta=2, zero_division=np.nan, **how)
+        )
 
 
 def expect_areas(figures, truth, scores):
