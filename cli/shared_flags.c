@@ -33,6 +33,13 @@ const flag data_flags[] = {
     {"categorical", "COLUMNS", LIST, FOR_DATA,
      "Columns that hold categories, though they look like numbers."},
     {"missing", "VALUES", LIST, FOR_DATA, "Values that stand for a missing one, such as -200."},
+    {"weight", "COLUMN", TEXT, FOR_DATA, "The column that multiplies the loss of each row."},
+    {"route", "INPUT=COLUMNS", LIST, FOR_DATA,
+     "The columns that one of the model's inputs takes. May be repeated. Default: that of its "
+     "name, or else all the rest."},
+    {"hiding", "N", REAL, FOR_DATA,
+     "In about how many of its rows each identifier is hidden in an epoch, to train the fallback "
+     "for unseen ones. Default: 0.5."},
     {"sequence", "COLUMN", TEXT, FOR_DATA, "The column that names the sequence of each row."},
     {"window", "N", POSITIVE, FOR_DATA,
      "The rows of a table that a forecast is made from, or the tokens in an example of text."},

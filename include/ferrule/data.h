@@ -60,6 +60,12 @@ FERRULE_API ferrule_status ferrule_data_add_callback(ferrule_data *data, const c
 ///   ignore       Columns to leave out.
 ///   categorical  Columns that hold categories, though they look like numbers.
 ///   missing      Further values that stand for a missing one, such as -200.
+///   weight       The column that multiplies the loss of each row.
+///   route        The columns that each of a model's inputs takes: route="user=id,rest=age,town".
+///                Default: that of its name, or else all the others. To a layer that takes indices
+///                they are identifiers, and one that training did not see gets a learned fallback.
+///   hiding       In about how many of its rows each identifier is hidden in an epoch, so that the
+///                fallback is learnt. Default 0.5.
 FERRULE_API ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *context,
                                                   const char *const *names, size_t count,
                                                   const char *options, ...) FERRULE_FORMAT(5);

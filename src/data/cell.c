@@ -56,10 +56,20 @@ frl_cell frl_cell_parse(const char *text) {
     return cell;
 }
 
+// Identifiers of so many digits may differ, and yet round to one number.
+static bool is_long_integer(const frl_cell *cell) {
+    if (fabs(cell->number) < 0x1p53) return false;
+    size_t digits = *cell->text == '-';
+    while (digits < cell->length && frl_ascii_is_digit(cell->text[digits])) digits++;
+    return digits == cell->length;
+}
+
 int frl_cell_compare(const frl_cell *a, const frl_cell *b) {
     bool a_number = a->kind == FRL_CELL_NUMBER, b_number = b->kind == FRL_CELL_NUMBER;
-    if (a_number && b_number) return (a->number > b->number) - (a->number < b->number);
-    if (a_number || b_number) return a_number ? -1 : 1;
+    if (a_number != b_number) return a_number ? -1 : 1;
+    if (a_number && a->number != b->number) return a->number < b->number ? -1 : 1;
+    if (a_number && !(is_long_integer(a) && is_long_integer(b)))
+        return is_long_integer(a) - is_long_integer(b);
     int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
     return order ? order : (a->length > b->length) - (a->length < b->length);
 }

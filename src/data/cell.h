@@ -21,7 +21,7 @@ typedef struct {
 // The cell points into `text`, which may be NULL.
 frl_cell frl_cell_parse(const char *text);
 
-// Orders numbers by value, then all other cells by their bytes.
+// Orders numbers by value, then all other cells by their bytes. No digit of an integer is lost.
 int frl_cell_compare(const frl_cell *a, const frl_cell *b);
 
 // Whether a list with commas, such as "-200,n.d.", has the cell's value.

@@ -5,10 +5,7 @@
 
 ferrule_status frl_census_init(frl_census *out, const ferrule_data *data) {
     const frl_table *table = &data->source->table;
-    *out = (frl_census){.data = data, .table = table, .column = table->target};
-    if (out->column < 0) out->column = table->header.width - 1;
-    while (table->target < 0 && out->column > 0 && table->roles[out->column] == FRL_ROLE_IGNORED)
-        out->column--;
+    *out = (frl_census){.data = data, .table = table, .column = frl_table_target(table)};
     out->rows = frl_allocate_raw(data->context, 2 * ferrule_data_count(data), sizeof *out->rows);
     if (!out->rows) return FERRULE_E_MEMORY;
     out->counts = out->rows + ferrule_data_count(data);

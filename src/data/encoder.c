@@ -5,13 +5,17 @@
 #include <math.h>
 #include <string.h>
 
+void frl_column_free_categories(frl_column *column, const ferrule_context *context) {
+    for (int64_t i = 0; i < column->category_count; i++)
+        frl_release(context, (void *)column->categories[i].text);
+    frl_release(context, column->categories);
+    frl_release(context, column->rows);
+}
+
 void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context) {
     for (int64_t i = 0; i < encoder->count; i++) {
-        frl_column *column = &encoder->columns[i];
-        for (int64_t j = 0; j < column->category_count; j++)
-            frl_release(context, (void *)column->categories[j].text);
-        frl_release(context, column->categories);
-        frl_release(context, column->name);
+        frl_column_free_categories(&encoder->columns[i], context);
+        frl_release(context, encoder->columns[i].name);
     }
     frl_release(context, encoder->columns);
     frl_vocabulary_free(&encoder->vocabulary, context);
@@ -20,8 +24,10 @@ void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context) {
 
 int64_t frl_encoder_width(const frl_encoder *encoder) {
     int64_t width = 0;
-    for (int64_t i = 0; i < encoder->count; i++)
-        width += encoder->columns[i].categorical ? encoder->columns[i].category_count : 1;
+    for (int64_t i = 0; i < encoder->count; i++) {
+        const frl_column *column = &encoder->columns[i];
+        width += column->categorical && !column->rows ? column->category_count : 1;
+    }
     return width;
 }
 
@@ -44,7 +50,7 @@ int64_t frl_column_category(const frl_column *column, const frl_cell *cell) {
         *(order < 0 ? &high : &low) = middle + (order > 0);
     }
     int64_t found = -1;
-    for (int64_t i = 0; i < column->category_count; i++) {
+    for (int64_t i = 0; i < column->category_count && !column->rows; i++) {
         const frl_cell *category = &column->categories[i];
         if (!frl_loosely_equal(cell->text, cell->length, category->text, category->length))
             continue;
@@ -70,8 +76,12 @@ int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const 
                                               : 0);
         return index + 1;
     }
-    frl_clear(to, index, column->category_count);
     int64_t category = frl_column_category(column, cell);
+    if (column->rows) {
+        frl_set(to, index, (double)category + 1);
+        return index + 1;
+    }
+    frl_clear(to, index, column->category_count);
     if (category >= 0) frl_set(to, index + category, 1);
     return index + column->category_count;
 }

@@ -18,6 +18,9 @@ typedef struct {
     bool drops_rare;      // Some categories seen in training were left out.
     frl_cell *categories; // In the order of frl_cell_compare. Each owns its terminated text.
     int64_t category_count;
+
+    // Unless this is NULL, the categories are identifiers: see identifiers.h.
+    int64_t *rows; // How many each had in training.
 } frl_column;
 
 // With no columns, values pass as they are.
@@ -28,6 +31,7 @@ typedef struct {
     int64_t target_position; // In that table.
     bool named;              // That table had a header.
     bool by_steps;           // Each of its rows was a step of an example.
+    double hiding;           // As the table's option, if the columns are identifiers.
     frl_vocabulary vocabulary;
 } frl_encoder;
 
@@ -58,9 +62,16 @@ typedef struct {
     double padding;
     int64_t index_limit;
     char reader[FRL_NAME_SIZE];
+    int64_t field_count; // 0 unless the indices of each channel have a limit of their own.
+    int32_t field_limits[128];
 
     frl_encoder encoder;
 } frl_port;
+
+// Value `index` of an input of indices must be below this.
+static inline int64_t frl_port_index_limit(const frl_port *port, int64_t index) {
+    return port->field_count ? port->field_limits[index % port->field_count] : port->index_limit;
+}
 
 static inline bool frl_port_has_loss(const frl_port *port) {
     return port->kind != FRL_PORT_INPUT &&
@@ -98,6 +109,7 @@ ferrule_shape frl_port_inner_shape(const frl_port *port, const ferrule_shape *ou
 int64_t frl_port_inner_index(const frl_port *port, const frl_tensor *output, int64_t index);
 
 void frl_encoder_free(frl_encoder *encoder, const ferrule_context *context);
+void frl_column_free_categories(frl_column *column, const ferrule_context *context);
 
 // The number of values that a row of a table becomes.
 int64_t frl_encoder_width(const frl_encoder *encoder);
@@ -106,7 +118,7 @@ int64_t frl_encoder_width(const frl_encoder *encoder);
 ferrule_status frl_column_add_category(frl_column *column, const ferrule_context *context,
                                        const frl_cell *category);
 
-// The index of a cell's category, by an exact match or else the one loose match; or -1.
+// The index of a cell's category, or -1. Unless they are identifiers, the one loose match will do.
 int64_t frl_column_category(const frl_column *column, const frl_cell *cell);
 
 // Refuses text in a column of numbers.

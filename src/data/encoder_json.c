@@ -16,6 +16,11 @@ static json_t *column_to_json(const frl_column *column) {
         frl_json_append(&categories, json_string(column->categories[i].text));
     frl_json_set(&object, "categories", categories);
     frl_json_set(&object, "drops_rare", json_boolean(column->drops_rare));
+    if (!column->rows) return object;
+    json_t *rows = json_array();
+    for (int64_t i = 0; i < column->category_count; i++)
+        frl_json_append(&rows, json_integer(column->rows[i]));
+    frl_json_set(&object, "rows", rows);
     return object;
 }
 
@@ -27,6 +32,7 @@ json_t *frl_encoder_to_json(const frl_encoder *encoder) {
                                "target_position", (json_int_t)encoder->target_position, "named",
                                encoder->named, "columns", columns);
     if (encoder->by_steps) frl_json_set(&object, "by_steps", json_true());
+    if (encoder->hiding > 0) frl_json_set(&object, "hiding", json_real(encoder->hiding));
     const frl_vocabulary *vocabulary = &encoder->vocabulary;
     if (!vocabulary->kind) return object;
     json_t *tokens = json_array();
@@ -55,6 +61,17 @@ static ferrule_status read_categories(frl_column *column, const ferrule_context 
     return status;
 }
 
+static ferrule_status read_rows(frl_column *column, const ferrule_context *context, json_t *list) {
+    if (!list) return FERRULE_OK;
+    column->rows = frl_allocate(context, column->category_count, sizeof *column->rows);
+    if (!column->rows) return FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < column->category_count; i++) {
+        column->rows[i] = json_integer_value(json_array_get(list, (size_t)i));
+        if (column->rows[i] < 1) return refuse();
+    }
+    return FERRULE_OK;
+}
+
 static ferrule_status read_column(frl_column *column, const ferrule_context *context,
                                   json_t *object, int64_t table_width) {
     const char *name = NULL;
@@ -70,8 +87,9 @@ static ferrule_status read_column(frl_column *column, const ferrule_context *con
     column->drops_rare = drops_rare;
     if (name) column->name = frl_copy_string(context, name);
     if (name && !column->name) return FERRULE_E_MEMORY;
-    if (categories) return read_categories(column, context, categories);
-    return column->deviation > 0 ? FERRULE_OK : refuse();
+    if (!categories) return column->deviation > 0 ? FERRULE_OK : refuse();
+    ferrule_status status = read_categories(column, context, categories);
+    return status ? status : read_rows(column, context, json_object_get(object, "rows"));
 }
 
 static ferrule_status read_vocabulary(frl_vocabulary *out, const ferrule_context *context,
@@ -90,16 +108,29 @@ static ferrule_status read_vocabulary(frl_vocabulary *out, const ferrule_context
     return status;
 }
 
+// Either all of its columns are identifiers, each with room in the layers that read it, or none is.
+static bool fits_identifiers(const frl_port *port) {
+    const frl_encoder *encoder = &port->encoder;
+    for (int64_t i = 0; i < encoder->count; i++) {
+        const frl_column *column = &encoder->columns[i];
+        if (column->rows ? column->category_count >= frl_port_index_limit(port, i)
+                         : port->index_limit > 0)
+            return false;
+    }
+    return port->index_limit || encoder->hiding == 0;
+}
+
 static bool fits_port(const frl_port *port) {
     const frl_encoder *encoder = &port->encoder;
     bool has_classes = frl_port_has_classes(port), is_input = port->kind == FRL_PORT_INPUT;
     ferrule_shape shape = frl_port_as_fed(port).shape;
     int64_t width = frl_encoder_width(encoder), channels = frl_shape_channels(&shape);
     int64_t size = encoder->by_steps ? channels : frl_shape_count(&shape);
+    if (!fits_identifiers(port)) return false;
     if (encoder->vocabulary.kind)
         return !width && !encoder->table_width &&
                frl_port_takes_tokens(port, encoder->vocabulary.count);
-    if (port->index_limit) return !width && !encoder->table_width;
+    if (port->index_limit && encoder->by_steps) return false;
     if (!encoder->table_width) return !width || (!has_classes && width == channels);
     if (is_input) return width == size && (!encoder->by_steps || port->shape.rank == 2);
     if (encoder->count != 1 || encoder->columns[0].categorical != has_classes) return false;
@@ -120,6 +151,7 @@ ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *cont
         return refuse();
     *encoder = (frl_encoder){.table_width = width, .target_position = target, .named = named};
     encoder->by_steps = json_is_true(json_object_get(object, "by_steps"));
+    encoder->hiding = json_number_value(json_object_get(object, "hiding"));
     encoder->columns = frl_allocate(context, (int64_t)json_array_size(columns), sizeof(frl_column));
     if (!encoder->columns) return FERRULE_E_MEMORY;
     encoder->count = (int64_t)json_array_size(columns);

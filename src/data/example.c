@@ -132,14 +132,21 @@ int64_t frl_example_extent(const frl_example *example) {
     return frl_divide_up(run.end, values_under(example, 1));
 }
 
-static ferrule_status check_value(const frl_example *example, double value) {
+static ferrule_status check_value(const frl_example *example, double value, int64_t index) {
     const frl_port *port = example->port;
     bool is_input = port->kind == FRL_PORT_INPUT;
     if (!isfinite(value) && !(is_input && port->encoder.table_width && isnan(value)))
         return frl_fail(FERRULE_E_DATA, "it holds %s; replace or remove that value, or mask it",
                         isnan(value) ? "NaN" : "infinity");
-    int64_t limit = is_input ? port->index_limit : frl_shape_channels(&port->shape);
-    if (example->as_indices && (value < 0 || value >= (double)limit || value != floor(value)))
+    int64_t limit = is_input ? frl_port_index_limit(port, index) : frl_shape_channels(&port->shape);
+    bool is_index = value >= 0 && value < (double)limit && value == floor(value);
+    if (port->field_count && !is_index)
+        return frl_fail(FERRULE_E_DATA,
+                        "%.15g is not an index of field %lld of layer '%s', whose %lld are "
+                        "numbered from 0",
+                        value, (long long)(index % port->field_count) + 1, port->reader,
+                        (long long)limit);
+    if (example->as_indices && !is_index)
         return is_input
                    ? frl_fail(FERRULE_E_DATA,
                               "%.15g is not an index of layer '%s', whose vocabulary of %lld "
@@ -164,7 +171,7 @@ ferrule_status frl_example_check(const frl_example *example) {
         for (int64_t i = run.start; i < run.end; i++) {
             double value = frl_example_get(example, i);
             ferrule_status status =
-                bounded || !isfinite(value) ? check_value(example, value) : FERRULE_OK;
+                bounded || !isfinite(value) ? check_value(example, value, i) : FERRULE_OK;
             if (status) return status;
         }
     }

@@ -50,6 +50,7 @@ typedef struct {
     int64_t channel_count;
     int64_t *rows; // The source's rows to use: those of the data set, less any with no target.
     int64_t count;
+    uint64_t hiding_key; // Picks the identifiers that training hides. It is new in each epoch.
 } frl_feed;
 
 // Checks every example that is in memory, so that a bad one is found before any work is done. Free

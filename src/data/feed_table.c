@@ -81,19 +81,32 @@ static ferrule_status check_column(const frl_feed *feed, const frl_channel *chan
             column->categories[0].text);
         return frl_fail_in_cell(FERRULE_E_DATA, feed->data, first_row, position);
     }
-    frl_log(feed->data->context, FERRULE_LOG_WARNING,
-            "rows whose '%s' was not seen in training, and which count as %s: %lld, the first "
+    frl_log(feed->data->context, column->rows ? FERRULE_LOG_NOTE : FERRULE_LOG_WARNING,
+            "rows whose '%s' was not seen in training, and which %s: %lld, the first "
             "being '%.*s' at line %lld",
-            column->name, kind == FRL_PORT_INPUT ? "missing it" : "wrong answers",
+            column->name,
+            column->rows             ? "get the fallback"
+            : kind == FRL_PORT_INPUT ? "count as missing it"
+                                     : "count as wrong answers",
             (long long)unknown, FRL_CELL_ARGUMENTS(first), (long long)table->lines[first_row]);
     return FERRULE_OK;
+}
+
+// Several inputs may take one column of identifiers, of which one note is enough.
+static bool is_checked_already(const frl_feed *feed, const frl_channel *channel, int64_t index) {
+    if (!channel->port->index_limit) return false;
+    for (const frl_channel *earlier = feed->channels; earlier < channel; earlier++)
+        for (int64_t i = 0; earlier->port->index_limit && i < earlier->port->encoder.count; i++)
+            if (earlier->positions[i] == channel->positions[index]) return true;
+    return false;
 }
 
 ferrule_status frl_table_check_rows(const frl_feed *feed, const frl_channel *channel,
                                     const int64_t *rows, int64_t count) {
     ferrule_status status = FERRULE_OK;
     for (int64_t i = 0; i < channel->port->encoder.count && !status; i++)
-        status = check_column(feed, channel, i, rows, count);
+        if (!is_checked_already(feed, channel, i))
+            status = check_column(feed, channel, i, rows, count);
     return status;
 }
 

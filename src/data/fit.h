@@ -4,9 +4,14 @@
 #define FRL_DATA_FIT_H
 
 #include "data/feed.h"
+#include "data/route.h"
 
-// Fits every column of a table but those that are ignored and, unless it is being forecast, the
-// target. Here and below, a table is the set that frl_data_table_rows gives.
+// Fits the columns that go to one input. Here and below, a table is the set that
+// frl_data_table_rows gives.
+ferrule_status frl_fit_table_route(frl_encoder *out, const ferrule_data *data,
+                                   const frl_route *route);
+
+// The same for the only input, of values.
 ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data);
 
 // Fits the target column: as classes if it holds text or `as_classes` is set, or else as a number.
@@ -29,6 +34,10 @@ typedef struct {
 ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data);
 ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const frl_ports *ports,
                                 int64_t port);
+
+// One more than the highest index in each channel of an input.
+ferrule_status frl_survey_fields(double *sizes, const ferrule_data *data, const frl_ports *ports,
+                                 int64_t port);
 
 // Whether the target changes within any of a table's sequences.
 ferrule_status frl_survey_labels(bool *vary, const ferrule_data *data);

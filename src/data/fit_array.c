@@ -93,6 +93,26 @@ ferrule_status frl_survey_array(frl_survey *out, const ferrule_data *data, const
     return status;
 }
 
+static bool add_to_fields(void *state, const frl_example *example, const frl_run *run) {
+    double *sizes = state;
+    int64_t count = frl_shape_channels(&example->shape);
+    for (int64_t i = run->start; i < run->end; i++) {
+        double index = floor(frl_example_get(example, i));
+        if (index < FRL_LARGEST_SIZE) sizes[i % count] = fmax(sizes[i % count], index + 1);
+    }
+    return true;
+}
+
+ferrule_status frl_survey_fields(double *sizes, const ferrule_data *data, const frl_ports *ports,
+                                 int64_t port) {
+    for (int64_t i = 0; i < frl_shape_channels(&ports->items[port].shape); i++) sizes[i] = 1;
+    frl_feed feed;
+    ferrule_status status = frl_feed_preview(&feed, data, ports, port);
+    if (!status) status = visit_real_values(&feed, &feed.channels[port], add_to_fields, sizes);
+    frl_feed_free(&feed);
+    return status;
+}
+
 ferrule_shape frl_input_shape_for(const ferrule_data *data, const frl_array *array,
                                   const char *name, bool as_indices, bool channels_first) {
     bool turned = channels_first && !as_indices;

@@ -97,19 +97,40 @@ static ferrule_status fit_input(frl_encoder *encoder, frl_census *column) {
     return status;
 }
 
-ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) {
+static ferrule_status fit_identifiers(frl_encoder *encoder, frl_census *column) {
+    frl_census_tally(column, false);
+    frl_column *added = add_column(encoder, column);
+    if (added) added->rows = frl_allocate(column->data->context, column->distinct, sizeof(int64_t));
+    if (!added || !added->rows) return FERRULE_E_MEMORY;
+    memcpy(added->rows, column->counts, (size_t)column->distinct * sizeof(int64_t));
+    encoder->hiding = column->table->hiding;
+    if (column->distinct) return keep_categories(added, column, 1);
+    frl_error_set("column '%s' has no identifiers; fill it, or leave it out", added->name);
+    return frl_fail_in_data(FERRULE_E_DATA, column->data);
+}
+
+ferrule_status frl_fit_table_route(frl_encoder *out, const ferrule_data *data,
+                                   const frl_route *route) {
     frl_census column;
     ferrule_status status = frl_census_init(&column, data);
-    int64_t width = column.table->header.width;
-    if (!status) status = start_encoder(out, &column, width);
-    for (column.column = 0; column.column < width && !status; column.column++)
-        if ((column.column != out->target_position || data->source->stretches.horizon) &&
-            column.table->roles[column.column] != FRL_ROLE_IGNORED)
-            status = fit_input(out, &column);
+    if (!status) status = start_encoder(out, &column, route->count);
+    for (int64_t i = 0; i < route->count && !status; i++) {
+        column.column = route->columns[i];
+        status = (route->takes_identifiers ? fit_identifiers : fit_input)(out, &column);
+    }
     frl_release(data->context, column.rows);
     if (status || out->count) return status;
     frl_error_set("there is no column to learn from beside the target; check the separator");
     return frl_fail_in_data(FERRULE_E_DATA, data);
+}
+
+ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) {
+    int64_t width = data->source->table.header.width;
+    frl_route route = {"x", false, frl_allocate(data->context, width, sizeof(int64_t))};
+    ferrule_status status = route.columns ? frl_routes_find(&route, 1, data) : FERRULE_E_MEMORY;
+    if (!status) status = frl_fit_table_route(out, data, &route);
+    frl_release(data->context, route.columns);
+    return status;
 }
 
 static ferrule_status survey_column(frl_survey *out, bool *numeric, frl_census *column) {

@@ -45,9 +45,34 @@ static ferrule_status read_row(const void **out, int64_t *count, const frl_feed 
     return status ? frl_fail_in_example(status, feed->data, array, row) : FERRULE_OK;
 }
 
+static frl_cell weight_cell(const frl_feed *feed, int64_t row) {
+    const frl_table *table = &feed->data->source->table;
+    return frl_table_cell(table, row, table->weight);
+}
+
+static ferrule_status connect_column(const frl_feed *feed, frl_channel *channel) {
+    const frl_source *source = feed->data->source;
+    if (source->stretches.count || !channel->port) {
+        frl_error_set("the option 'weight' is for a target in each row, but %s; leave it out",
+                      channel->port ? "these rows are the steps of sequences"
+                                    : "the model has no target");
+        return frl_fail_in_data(FERRULE_E_DATA, feed->data);
+    }
+    channel->weight_rank = 1;
+    for (int64_t i = 0; i < feed->count; i++) {
+        frl_cell cell = weight_cell(feed, feed->rows[i]);
+        if (cell.kind == FRL_CELL_NUMBER && cell.number >= 0) continue;
+        frl_error_set("'%.*s' is not a weight; give a number from 0", FRL_CELL_ARGUMENTS(cell));
+        return frl_fail_in_cell(FERRULE_E_DATA, feed->data, feed->rows[i], source->table.weight);
+    }
+    return FERRULE_OK;
+}
+
 ferrule_status frl_sample_weights_connect(frl_feed *feed, int64_t port) {
     frl_channel *channel = &feed->channels[port];
     const frl_port *output = &feed->ports->items[port];
+    const frl_source *source = feed->data->source;
+    if (source->is_table && source->table.weight >= 0) return connect_column(feed, channel);
     if (channel->array)
         channel->weights = unless_fed(
             feed, frl_companion_find(feed->data, channel->array, output->name, false, "weight"));
@@ -73,6 +98,10 @@ ferrule_status frl_sample_weights_fill(const frl_feed *feed, int64_t port, const
     const frl_channel *channel = &feed->channels[port];
     int64_t size = frl_tensor_count(to) / count;
     for (int64_t i = 0; i < count; i++) {
+        if (!channel->weights) {
+            frl_set(to, i, weight_cell(feed, rows[i]).number);
+            continue;
+        }
         const void *values = NULL;
         int64_t stored = 0;
         ferrule_status status = read_row(&values, &stored, feed, channel, rows[i]);

@@ -12,6 +12,10 @@ const frl_field frl_table_fields[] = {
     {FRL_FIELD(frl_table_options, ignore), FRL_TEXT, "", "Columns to leave out."},
     {FRL_FIELD(frl_table_options, categorical), FRL_TEXT, "", "Columns that hold categories."},
     {FRL_FIELD(frl_table_options, missing), FRL_TEXT, "", "Values that stand for a missing one."},
+    {FRL_FIELD(frl_table_options, weight), FRL_TEXT, "", "The column that weighs each row's loss."},
+    {FRL_FIELD(frl_table_options, route), FRL_TEXT, "", "The columns that each input takes."},
+    {FRL_FIELD(frl_table_options, hiding), FRL_REAL(0, 1e6), "0.5",
+     "In about how many of its rows each identifier is hidden in an epoch."},
     {0},
 };
 
@@ -64,6 +68,14 @@ static ferrule_status assign_role(frl_table *table, const char *option, const ch
     return FERRULE_OK;
 }
 
+static ferrule_status assign_weight(frl_table *table, const char *name) {
+    ferrule_status status = frl_table_find_column(&table->weight, table, "weight", name);
+    if (status) return status;
+    table->roles[table->weight] = FRL_ROLE_IGNORED;
+    if (table->weight != table->target) return FERRULE_OK;
+    return frl_fail(FERRULE_E_DATA, "weight and target are both '%s'; choose two columns", name);
+}
+
 // The slot of a hash set that holds `name`, or else the empty one where it belongs.
 static const char **find_slot(const char **slots, int64_t count, const char *name) {
     uint64_t index = frl_random_key(0, name) % (uint64_t)count;
@@ -89,7 +101,11 @@ static ferrule_status name_column(frl_table *table, int64_t column, const char *
 
 ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
                               const frl_header *header, const frl_table_options *options) {
-    *table = (frl_table){.header.width = header->width, .target = -1, .text.context = context};
+    *table = (frl_table){.header.width = header->width,
+                         .target = -1,
+                         .weight = -1,
+                         .hiding = options->hiding,
+                         .text.context = context};
     table->names = frl_allocate(context, header->width, sizeof *table->names);
     table->roles = frl_allocate(context, header->width, sizeof *table->roles);
     const char **taken = frl_allocate(context, 2 * header->width, sizeof *taken);
@@ -103,7 +119,18 @@ ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
     if (!status)
         status = assign_role(table, "categorical", options->categorical, FRL_ROLE_CATEGORICAL);
     if (!status) status = assign_role(table, "ignore", options->ignore, FRL_ROLE_IGNORED);
+    if (!status && options->weight[0]) status = assign_weight(table, options->weight);
+    if (!status && options->route[0]) {
+        table->route = frl_copy_string(context, options->route);
+        if (!table->route) return FERRULE_E_MEMORY;
+    }
     return status ? status : frl_table_set_missing(table, options->missing);
+}
+
+int64_t frl_table_target(const frl_table *table) {
+    int64_t last = table->header.width - 1;
+    while (last > 0 && table->roles[last] == FRL_ROLE_IGNORED) last--;
+    return table->target >= 0 ? table->target : last;
 }
 
 // The cells and their text share one block.
@@ -127,6 +154,7 @@ void frl_table_free(frl_table *table) {
         frl_release(context, table->names[i]);
     frl_release(context, table->names);
     frl_release(context, table->roles);
+    frl_release(context, table->route);
     frl_release(context, table->missing);
     frl_release(context, table->cells);
     frl_release(context, table->lines);

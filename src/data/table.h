@@ -8,7 +8,8 @@
 // The options of ferrule_data_new_table.
 typedef struct {
     char target[FRL_PATH_SIZE / 4], ignore[FRL_PATH_SIZE], categorical[FRL_PATH_SIZE];
-    char missing[FRL_PATH_SIZE / 4];
+    char missing[FRL_PATH_SIZE / 4], weight[FRL_PATH_SIZE / 4], route[FRL_PATH_SIZE];
+    double hiding;
 } frl_table_options;
 
 extern const frl_field frl_table_fields[];
@@ -35,7 +36,10 @@ typedef struct {
     frl_header header;
     char **names; // "1", "2", ... if the header has none.
     frl_role *roles;
-    int64_t target;     // -1 unless an option named one.
+    int64_t target; // -1 unless an option named one.
+    int64_t weight; // The same for the column that weighs each row.
+    char *route;    // NULL, or that option.
+    double hiding;
     bool is_positional; // Its names are made up, so only its width can tell it from another.
     frl_cell *missing;  // What stands for a missing value, besides the usual.
     int64_t missing_count;
@@ -55,6 +59,9 @@ void frl_table_free(frl_table *table);
 // The column that the value of an option names or numbers.
 ferrule_status frl_table_find_column(int64_t *out, const frl_table *table, const char *option,
                                      const char *name);
+
+// The column to predict: that which was named, or else the last that is not left out.
+int64_t frl_table_target(const frl_table *table);
 
 // Takes the values in a list, with commas between them, as missing in the rows that are to come.
 ferrule_status frl_table_set_missing(frl_table *table, const char *list);

@@ -90,10 +90,10 @@ static ferrule_status add_defaults(frl_text *out, const ferrule_model *model) {
     return out->status;
 }
 
-// These change what an example is, and no encoder records them.
+// These change what an example is or how much it counts, and no encoder records them.
 static ferrule_status remember(frl_text *out, const frl_data_format *format, const char *text) {
     static const char *const shaping[] = {"tokens",   "window",  "horizon", "stride",
-                                          "sequence", "missing", NULL};
+                                          "sequence", "missing", "weight",  NULL};
     for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
         if (is_one_of(option.name, shaping) && is_one_of(option.name, format->options))
             frl_option_append(out, option.name, option.value);

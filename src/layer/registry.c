@@ -24,7 +24,7 @@
     X(space_to_depth) X(depth_to_space) X(space_to_batch) X(batch_to_space) \
     X(add) X(subtract) X(multiply) X(average) X(maximum) X(minimum) X(dot) X(l2_distance) \
     X(concat) X(stack) X(unstack) \
-    X(embedding) X(position_embedding) \
+    X(embedding) X(position_embedding) X(multi_field) X(dot_pairs) X(cdae) \
     X(lstm) X(gru) X(simple_rnn) X(bidirectional) X(final_state) \
     X(attention) X(learned_self_attention) X(recurrent_attention) \
     X(last_step) X(time_distributed) X(repeat_vector) X(duplicate_to_sequence) X(reverse_sequence) \

@@ -28,10 +28,16 @@ ferrule_status frl_draft_find_input(int32_t *out, const ferrule_model *draft,
     return frl_fail_in_data(FERRULE_E_DATA, data);
 }
 
+void frl_entry_settle(const frl_entry *entry, int64_t size) {
+    frl_field_sizes *sizes = frl_entry_field_sizes(entry);
+    if (sizes) sizes->values[0] = (double)size;
+    *frl_entry_open_size(entry) = sizes ? 1 : size;
+}
+
 ferrule_status frl_draft_try(ferrule_model *draft) {
     for (int64_t i = 0; i < draft->description.count; i++) {
         const frl_entry *entry = &draft->description.entries[i];
-        if (entry->type && frl_entry_is_open(entry)) *frl_entry_open_size(entry) = 2;
+        if (entry->type && frl_entry_is_open(entry)) frl_entry_settle(entry, 2);
     }
     return frl_model_lay_out(draft);
 }

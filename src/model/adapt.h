@@ -13,6 +13,14 @@ ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *mod
 ferrule_status frl_adapt_to_text(ferrule_model *draft, const ferrule_model *model,
                                  const ferrule_data *data);
 
+// Fits an encoder for each input to the rows of a table, and settles the sizes of the layers that
+// take identifiers. Free the encoders even if this fails.
+ferrule_status frl_draft_fit_routes(frl_encoder *encoders, ferrule_model *draft,
+                                    const ferrule_data *data);
+
+// Sets a layer's open size: for all of its fields, if it has any.
+void frl_entry_settle(const frl_entry *entry, int64_t size);
+
 // Lays the draft out with a stand-in for each size that is still open, once its inputs have shapes.
 ferrule_status frl_draft_try(ferrule_model *draft);
 

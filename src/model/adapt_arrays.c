@@ -32,19 +32,26 @@ static ferrule_status try_inputs(ferrule_model *draft, const ferrule_model *mode
     return status ? status : frl_draft_try(draft);
 }
 
-// Each vocabulary that `model` leaves open reaches to the highest index in the data.
+// Each vocabulary or field that `model` leaves open reaches to the highest index in the data.
 static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_model *model,
                                           const ferrule_data *data) {
     for (int64_t i = 0; i < model->description.count; i++) {
         const frl_entry *given = &model->description.entries[i];
         if (!given->type || !given->type->index_inputs || !frl_entry_is_open(given)) continue;
+        const frl_entry *layer = &draft->description.entries[i];
+        frl_field_sizes *sizes = frl_entry_field_sizes(layer);
         int64_t port = 0;
         frl_survey indices;
         ferrule_status status = frl_model_find_port(
-            &port, draft, model->description.entries[given->inputs[0]].name, true);
+            &port, draft, model->description.entries[frl_entry_index_source(given)].name, true);
         if (!status) status = frl_survey_array(&indices, data, &draft->ports, port);
         if (status) return status;
-        *frl_entry_open_size(&draft->description.entries[i]) = indices.classes;
+        frl_entry_settle(layer, indices.classes);
+        int64_t fields = frl_shape_channels(&indices.shape);
+        if (!sizes || fields > (int64_t)FRL_COUNT(sizes->values)) continue;
+        sizes->count = fields;
+        status = frl_survey_fields(sizes->values, data, &draft->ports, port);
+        if (status) return status;
     }
     return FERRULE_OK;
 }

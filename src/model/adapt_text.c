@@ -18,7 +18,7 @@ static ferrule_status settle(ferrule_model *draft, const ferrule_model *model, i
         description->entries[input].shape = FERRULE_SHAPE(FERRULE_FREE);
     for (int64_t i = 0; i < description->count; i++) {
         const frl_entry *entry = &description->entries[i];
-        if (entry->type && frl_entry_is_open(entry)) *frl_entry_open_size(entry) = tokens;
+        if (entry->type && frl_entry_is_open(entry)) frl_entry_settle(entry, tokens);
     }
     ferrule_status status = frl_model_lay_out(draft);
     frl_survey target = {.names_classes = true, .is_whole = true, .classes = tokens};

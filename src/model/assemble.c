@@ -121,7 +121,9 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     result->gathers_steps = site.gathers_steps;
     memcpy(result->states, site.states, sizeof site.states);
     frl_trace_pieces(&site, result);
-    note_reading(network, entry->inputs[0], &site.reading);
+    note_reading(network,
+                 entry->type->index_inputs ? frl_entry_index_source(entry) : entry->inputs[0],
+                 &site.reading);
     if (frl_entry_is_output(entry)) add_output(network, index, &site.objective);
     network->graph.layer = -1;
 }

@@ -3,6 +3,7 @@
 #define FRL_MODEL_DESCRIPTION_H
 
 #include "base/json.h"
+#include "layer/multi_field.h"
 #include "layer/output.h"
 
 enum { FRL_MOST_ENTRIES = 10000 };
@@ -77,6 +78,16 @@ const frl_layer_type *frl_entry_wrapped(const frl_entry *entry);
 
 // The size that a layer may leave to the data, and is 0 until then; or NULL.
 int64_t *frl_entry_open_size(const frl_entry *entry);
+
+// The entry from which a layer that takes indices has them.
+static inline int32_t frl_entry_index_source(const frl_entry *entry) {
+    return entry->inputs[__builtin_ctz(entry->type->index_inputs)];
+}
+
+// NULL but for a multi_field layer, whose open size is the count of these.
+static inline frl_field_sizes *frl_entry_field_sizes(const frl_entry *entry) {
+    return entry->type == &frl_layer_multi_field ? entry->config : NULL;
+}
 
 // An open entry leaves a size to the data. The description gives its first, or NULL.
 bool frl_entry_is_open(const frl_entry *entry);

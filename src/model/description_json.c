@@ -152,7 +152,8 @@ static ferrule_status read_list(frl_text *out, const char *name, json_t *list) {
         json_t *item = json_array_get(list, i);
         valid &= json_is_string(item) || json_is_number(item);
         frl_number_text number = frl_real_text(json_number_value(item));
-        frl_text_format(&joined, "%s%s", i ? "," : "",
+        bool follows = joined.length && joined.chars[joined.length - 1] != '='; // As in a route.
+        frl_text_format(&joined, "%s%s", follows ? "," : "",
                         json_is_string(item) ? json_string_value(item) : number.chars);
     }
     json_t *text = valid && !joined.status ? json_string(frl_text_string(&joined)) : NULL;
@@ -166,14 +167,32 @@ static ferrule_status read_list(frl_text *out, const char *name, json_t *list) {
     return status;
 }
 
+// {"user": "id", "rest": ["age", "town"]} becomes "user=id,rest=age,town".
+static ferrule_status read_routes(frl_text *out, json_t *object) {
+    json_t *list = json_array(), *columns = NULL;
+    const char *input = NULL;
+    json_object_foreach(object, input, columns) {
+        frl_json_append(&list, json_sprintf("%s=", input));
+        for (size_t i = 0; i < json_array_size(columns); i++)
+            frl_json_append(&list, json_incref(json_array_get(columns, i)));
+        if (!json_is_array(columns)) frl_json_append(&list, json_incref(columns));
+    }
+    ferrule_status status = list ? read_list(out, "route", list)
+                                 : frl_fail(FERRULE_E_MEMORY, "out of memory while reading JSON");
+    json_decref(list);
+    return status;
+}
+
 static ferrule_status read_data_options(frl_text *out, json_t *object) {
     if (object && !json_is_object(object))
         return frl_fail(FERRULE_E_OPTION, "\"data\" must be an object, in braces");
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(object, name, value) {
-        ferrule_status status = json_is_array(value) ? read_list(out, name, value)
-                                                     : frl_json_to_option(out, name, value);
+        bool has_routes = json_is_object(value) && strcmp(name, "route") == 0;
+        ferrule_status status = has_routes             ? read_routes(out, value)
+                                : json_is_array(value) ? read_list(out, name, value)
+                                                       : frl_json_to_option(out, name, value);
         if (status) return status;
     }
     return FERRULE_OK;

@@ -23,11 +23,25 @@ static void describe_objective(frl_port *port, const frl_objective *objective) {
     if (port->has_own_target) port->target_shape = frl_shape_example(&objective->target_shape);
 }
 
+static void describe_fields(frl_port *port, const frl_description *description, int32_t input) {
+    port->field_count = 0;
+    for (int64_t i = 0; i < description->count; i++) {
+        const frl_field_sizes *sizes = frl_entry_field_sizes(&description->entries[i]);
+        if (!sizes || description->entries[i].inputs[0] != input) continue;
+        for (int64_t field = 0; field < sizes->count && sizes->count > 1; field++) {
+            int64_t limit = port->field_count ? port->field_limits[field] : port->index_limit;
+            port->field_limits[field] = (int32_t)frl_min(limit, frl_field_size(sizes, field));
+        }
+        if (sizes->count > 1) port->field_count = sizes->count;
+    }
+}
+
 static void describe_reading(frl_port *port, const frl_description *description,
                              const frl_terminal *terminal) {
     const frl_entry *reader = frl_description_index_reader(description, terminal->entry);
     frl_format(port->reader, sizeof port->reader, "%s", reader ? reader->name : "");
     port->index_limit = terminal->reading.index_limit;
+    describe_fields(port, description, terminal->entry);
     port->has_padding = terminal->reading.has_padding;
     port->padding = terminal->reading.padding;
     port->channels_first =
@@ -132,13 +146,12 @@ void ferrule_model_free(ferrule_model *model) {
 ferrule_status frl_model_check_complete(const ferrule_model *model) {
     const frl_entry *open = frl_description_open_entry(&model->description);
     if (!open) return FERRULE_OK;
-    bool has_units = open->type && open->type->head;
+    const char *option = open->type ? open->type->fields->name : "shape";
+    const char *quote = open->type ? "'" : "";
+    bool is_plural = option[strlen(option) - 1] == 's';
     frl_error_set(
-        "its %s left to the data; give %s in the description, or give the model data first",
-        has_units    ? "'units' are"
-        : open->type ? "'vocabulary' is"
-                     : "shape is",
-        has_units ? "them" : "it");
+        "its %s%s%s %s left to the data; give %s in the description, or give the model data first",
+        quote, option, quote, is_plural ? "are" : "is", is_plural ? "them" : "it");
     return frl_fail_in_entry(FERRULE_E_USAGE, open);
 }
 

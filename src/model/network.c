@@ -1,5 +1,6 @@
 #include "model/network.h"
 
+#include "data/identifiers.h"
 #include "data/sample_weights.h"
 #include "plan/fuse.h"
 
@@ -87,6 +88,7 @@ ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MA
         frl_place place = {.values = frl_plan_tensor(&network->plan, fed),
                            .mask = mask ? frl_plan_tensor(&network->plan, mask) : NULL};
         status = frl_feed_fill_steps(feed, i, place, rows, count);
+        if (network->clock && !status) frl_identifiers_hide(feed, i, place.values, rows, count);
         frl_value weights = network->terminals[i].objective.sample_weights;
         if (weights && !status)
             status = frl_sample_weights_fill(feed, i, frl_plan_tensor(&network->plan, weights),

@@ -107,8 +107,10 @@ static ferrule_status prepare(ferrule_predictor *predictor, const predictor_opti
     predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
     predictor->copies = frl_allocate(context, model->ports.input_count, sizeof(frl_input_copy));
     predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));
-    predictor->positions =
-        frl_allocate(context, model->ports.items[0].encoder.count, sizeof(int64_t));
+    int64_t columns = 0;
+    for (int64_t i = 0; i < model->ports.input_count; i++)
+        columns = frl_max(columns, model->ports.items[i].encoder.count);
+    predictor->positions = frl_allocate(context, columns, sizeof(int64_t));
     if (!predictor->pending || !predictor->copies || !predictor->mask_ranks ||
         !predictor->positions)
         return FERRULE_E_MEMORY;
@@ -269,10 +271,13 @@ ferrule_status frl_predictor_run_into(float *output, ferrule_predictor *predicto
                   : ferrule_predictor_get_output(output, predictor, NULL, FERRULE_FLOAT32, count);
 }
 
-static ferrule_status write_record(const ferrule_predictor *predictor, const char *const *cells) {
-    const frl_encoder *encoder = &predictor->model->ports.items[0].encoder;
+static ferrule_status write_record(const ferrule_predictor *predictor, int64_t port,
+                                   const frl_header *header, const char *const *cells) {
+    const frl_encoder *encoder = &predictor->model->ports.items[port].encoder;
     const frl_network *network = predictor->network;
-    const frl_terminal *input = &network->terminals[0];
+    const frl_terminal *input = &network->terminals[port];
+    ferrule_status status = frl_encoder_locate(predictor->positions, encoder, header);
+    if (status) return status;
     if (input->mask) frl_set(frl_plan_tensor(&network->plan, input->mask), 0, 1);
     frl_option missing;
     if (frl_option_find(&missing, frl_text_string(&predictor->model->description.data), "missing"))
@@ -282,7 +287,7 @@ static ferrule_status write_record(const ferrule_predictor *predictor, const cha
         frl_cell cell = frl_cell_parse(cells[predictor->positions[i]]);
         if (missing.name[0] && frl_cell_is_listed(&cell, missing.value))
             cell = frl_cell_parse(NULL);
-        ferrule_status status = frl_column_check(column, &cell);
+        status = frl_column_check(column, &cell);
         if (status) return frl_fail_in(status, "column '%s'", column->name);
         index =
             frl_column_encode(column, &cell, frl_plan_tensor(&network->plan, input->value), index);
@@ -303,11 +308,12 @@ ferrule_status ferrule_predict_record(ferrule_predictor *predictor, const char *
     if (!status && frl_shape_count(&shape) != frl_encoder_width(&port->encoder))
         status = frl_fail(FERRULE_E_USAGE, "to this model a record is one step of a sequence; make "
                                            "the predictor with stateful=true");
-    if (!status)
-        status = frl_encoder_locate(predictor->positions, &port->encoder,
-                                    &(frl_header){names, (int64_t)count});
-    predictor->pending[0] = (frl_given){.example.shape = shape, .count = 1};
+    const frl_ports *ports = &predictor->model->ports;
+    for (int64_t i = 0; i < ports->input_count; i++)
+        predictor->pending[i] =
+            (frl_given){.example.shape = i ? ports->items[i].shape : shape, .count = 1};
     if (!status) status = bind(predictor);
-    if (!status) status = write_record(predictor, cells);
+    for (int64_t i = 0; i < ports->input_count && !status; i++)
+        status = write_record(predictor, i, &(frl_header){names, (int64_t)count}, cells);
     return finish(predictor, status);
 }

@@ -35,6 +35,22 @@ static ferrule_status infer_indices(frl_tensor *out, const frl_tensor *const *in
 const frl_op frl_op_indices = {
     .name = "indices", .outputs = 1, .infer = infer_indices, .constant = FRL_OPERAND(0)};
 
+static ferrule_status infer_field_rows(frl_tensor *out, const frl_tensor *const *in,
+                                       const void *attributes) {
+    (void)attributes;
+    *out = (frl_tensor){FERRULE_INT32, in[1]->shape, NULL};
+    return FERRULE_OK;
+}
+
+const frl_op frl_op_field_rows = {
+    .name = "field_rows",
+    .outputs = 1,
+    .attributes_size = sizeof(frl_field_attributes),
+    .infer = infer_field_rows,
+    .shape_only = FRL_OPERAND(0),
+    .constant = FRL_OPERAND(0) | FRL_OPERAND(1),
+};
+
 const frl_op frl_op_gather = {
     .name = "gather",
     .outputs = 1,

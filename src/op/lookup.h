@@ -11,6 +11,14 @@ typedef struct {
 
 extern const frl_op frl_op_indices; // (x) -> int32; -1 where x is not a whole number that fits
 
+typedef struct {
+    const double *sizes; // Of the fields; one stands for all. They must outlive the graph.
+    int64_t count;
+} frl_field_attributes;
+
+// The last axis has an index into each field, and each field's rows follow those of the one before.
+extern const frl_op frl_op_field_rows; // (<table>, indices) -> int32; -1 outside the field
+
 // The mask is optional, and has the shape of the int32 indices.
 extern const frl_op frl_op_gather;      // (table [rows, width], indices, mask) -> [..., width]
 extern const frl_op frl_op_scatter_add; // (<table>, indices, mask, dy)

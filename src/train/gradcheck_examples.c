@@ -21,7 +21,8 @@ bool frl_choose_random_masks(int *mask_ranks, const frl_ports *ports) {
 
 static double draw_value(const frl_port *port, uint64_t key, uint64_t index) {
     double uniform = frl_random_uniform(key, index);
-    if (port->index_limit) return floor(uniform * (double)port->index_limit);
+    if (port->index_limit)
+        return floor(uniform * (double)frl_port_index_limit(port, (int64_t)index));
     if (port->kind == FRL_PORT_CLASSES)
         return floor(uniform * (double)frl_shape_channels(&port->shape));
     return port->kind == FRL_PORT_BINARY ? uniform : frl_random_normal(key, index);

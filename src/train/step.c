@@ -16,6 +16,7 @@ static uint64_t epoch_key(const ferrule_trainer *trainer, const char *name) {
 void frl_trainer_shuffle(ferrule_trainer *trainer) {
     const frl_progress *progress = &trainer->progress;
     memcpy(trainer->order, trainer->feed.rows, (size_t)progress->examples * sizeof *trainer->order);
+    trainer->feed.hiding_key = epoch_key(trainer, "identifiers");
     uint64_t key = epoch_key(trainer, "shuffle");
     if (trainer->settings.shuffle) frl_shuffle(trainer->order, progress->examples, key);
 }

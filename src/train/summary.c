@@ -40,7 +40,10 @@ static json_t *port_to_json(const plans *both, int64_t index) {
     json_t *object =
         json_pack("{ss ss so so}", "name", port->name, "kind", kinds[port->kind], "shape",
                   frl_shape_to_json(&shape), "sample_shape", sample_to_json(both, index));
-    if (port->index_limit) frl_json_set(&object, "vocabulary", json_integer(port->index_limit));
+    int64_t vocabulary = port->index_limit; // Of fields, what all of them have.
+    for (int64_t i = 0; i < port->field_count; i++)
+        vocabulary = frl_min(vocabulary, port->field_limits[i]);
+    if (vocabulary) frl_json_set(&object, "vocabulary", json_integer(vocabulary));
     if (port->kind == FRL_PORT_CLASSES)
         frl_json_set(&object, "classes", json_integer(frl_shape_channels(&port->shape)));
     if (!port->encoder.table_width) return object;

@@ -12,6 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 SEEDS = [1, 2, 3]
+RISING = ["accuracy", "mean_iou", "gain"]
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,13 @@ class Case:
     name: str
     data: str  # {shared} and {fashion} stand for folders.
     arguments: str
-    metric: str  # "accuracy" and "mean_iou" must reach the bound, and any other must not pass it.
+    metric: str  # Those in RISING must reach the bound, and any other must not pass it.
     bound: float
     long: bool = False  # Over ten seconds for each seed.
-    program: str = ""  # An example to run instead of the tool. It takes the data, and a seed.
+    program: str = ""  # An example to run instead of the tool. It takes data, arguments, seed.
 
     def passes(self, score: float) -> bool:
-        rises = self.metric in ("accuracy", "mean_iou")
-        return score >= self.bound if rises else score <= self.bound
+        return score >= self.bound if self.metric in RISING else score <= self.bound
 
 
 # fmt: off
@@ -53,6 +53,12 @@ CASES = [
          "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
     Case("sign-digits", "{shared}/sign-digits",
          "examples/sign-digits.json --holdout 0.2", "accuracy", 0.92),
+    Case("movielens", "{shared}/movielens-small/ratings.csv",
+         "examples/movielens.json --target rating --holdout 0.1", "rmse", 0.89),
+    Case("cdae", "{shared}/movielens-small/ratings.csv",
+         "examples/cdae.json", "gain", 1.2, program="recommend"),
+    Case("deepfm", "{shared}/movielens-small/ratings.csv",
+         "examples/deepfm.json", "gain", 1.2, long=True, program="recommend"),
     Case("siamese", "{shared}/omniglot", "", "accuracy", 0.8, long=True, program="siamese"),
     Case("segment", "", "", "mean_iou", 0.8, program="segment"),
 ]
@@ -69,7 +75,7 @@ def run(call: list[str]) -> Any:
 
 def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
     if case.program:
-        operands = [str(data), str(seed)] if case.data else [str(seed)]
+        operands = [str(data), *case.arguments.split(), str(seed)] if case.data else [str(seed)]
         return float(run([str(tool.parent / "examples" / case.program), *operands])[case.metric])
     with tempfile.TemporaryDirectory() as folder:
         call = [str(tool), "train", *case.arguments.split(), "--data", str(data)]

@@ -23,13 +23,20 @@ static ferrule_model *load(const char *path) {
     if (!json_object_get(description, "inputs"))
         json_object_set_new(description, "inputs",
                             json_pack("{so}", "x", shape_for(json_array_get(layers, 0))));
+    json_t *inputs = json_object_get(description, "inputs");
+    for (void *at = json_object_iter(inputs); at; at = json_object_iter_next(inputs, at))
+        if (json_is_null(json_object_iter_value(at)))
+            json_object_iter_set_new(inputs, at, json_pack("[i]", 10));
     for (size_t i = 0; i < json_array_size(layers); i++) {
+        static const char *const sizes[][2] = {{"output", "units"},
+                                               {"embedding", "vocabulary"},
+                                               {"multi_field", "sizes"},
+                                               {"cdae", "users"}};
         json_t *layer = json_array_get(layers, i);
         const char *type = json_string_value(json_object_get(layer, "type"));
-        if (type && strcmp(type, "output") == 0 && !json_object_get(layer, "units"))
-            json_object_set_new(layer, "units", json_integer(10));
-        if (type && strcmp(type, "embedding") == 0 && !json_object_get(layer, "vocabulary"))
-            json_object_set_new(layer, "vocabulary", json_integer(10));
+        for (size_t j = 0; type && j < COUNT(sizes); j++)
+            if (strcmp(type, sizes[j][0]) == 0 && !json_object_get(layer, sizes[j][1]))
+                json_object_set_new(layer, sizes[j][1], json_integer(10));
     }
     char *text = json_dumps(description, 0);
     ferrule_model *model = NULL;

@@ -15,7 +15,8 @@ TEST(every_layer_type_is_tried) {
         frl_format(quoted, sizeof quoted, "': '%s'", (*type)->name);
         bool found = (*type)->head; // An output is the dense layer and the loss that end each one.
         found |= strstr("space_to_batch batch_to_space resize_rows", (*type)->name) !=
-                 NULL; // No example stays one.
+                 NULL;                                              // No example stays one.
+        found |= strstr("multi_field cdae", (*type)->name) != NULL; // No stack has their inputs.
         for (size_t i = 0; i < stack_count; i++) found |= strstr(stacks[i].layers, quoted) != NULL;
         EXPECT(found, "add a stack with the layer '%s' to tests/support/stacks.c", (*type)->name);
     }

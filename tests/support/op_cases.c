@@ -407,6 +407,7 @@ const op_case op_cases[] = {
     {"recurrent_gru", recurrent_case, FRL_CELL_GRU},
     {"gather", gather_case},
     {"indices", indices_case},
+    {"field_rows", field_rows_case},
     {"attention", attention_case, false},
     {"causal_attention", attention_case, true},
     {"attending", attending_case},

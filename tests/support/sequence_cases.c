@@ -194,6 +194,21 @@ frl_value indices_case(op_trial *trial) {
                      &(frl_gather_attributes){false});
 }
 
+// The indices are 0 and 2, of which the second is outside every other field.
+frl_value field_rows_case(op_trial *trial) {
+    static const double sizes[] = {3, 1};
+    frl_graph *graph = &trial->rig.graph;
+    ferrule_shape shape = draw_shape(trial, 2);
+    frl_value signs = frl_unary(graph, FRL_SIGN, rig_input(&trial->rig, shape));
+    frl_value indices =
+        frl_apply(graph, &frl_op_indices, FRL_OPERANDS(frl_affine(graph, signs, 1, 1)), NULL);
+    frl_value table = rig_weights(&trial->rig, FERRULE_SHAPE(3 * frl_shape_channels(&shape), 2));
+    frl_value rows = frl_apply(graph, &frl_op_field_rows, FRL_OPERANDS(table, indices),
+                               &(frl_field_attributes){sizes, 1 + trial->number % 2});
+    return frl_apply(graph, &frl_op_gather, FRL_OPERANDS(table, rows),
+                     &(frl_gather_attributes){false});
+}
+
 frl_value rows_update_case(op_trial *trial) {
     test_rig *rig = &trial->rig;
     frl_value in[FRL_MAX_INPUTS] = {0};

@@ -14,6 +14,7 @@ frl_value rows_case(op_trial *trial);
 frl_value recurrent_case(op_trial *trial); // The variant is an frl_cell_type.
 frl_value gather_case(op_trial *trial);
 frl_value indices_case(op_trial *trial);
+frl_value field_rows_case(op_trial *trial);
 frl_value rows_update_case(op_trial *trial);
 frl_value attention_case(op_trial *trial); // The variant says whether it is causal.
 frl_value attending_case(op_trial *trial);

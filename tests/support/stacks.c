@@ -125,6 +125,8 @@ const test_stack stacks[] = {
     {"l2_distance", DENSE("first") DENSE("second") IT("l2_distance", ", 'inputs': ['first', 'second']"), "it"},
     {"stack and unstack", DENSE("first") "{'name': 'short', 'type': 'avg_pool1d', 'padding': 'same'},"
      IT("stack", ", 'inputs': ['first', 'short']") ", {'type': 'gru', 'units': 5}, {'type': 'unstack', 'part': 1}", "short"},
+    {"dot_pairs", DENSE("first") IT("dot_pairs", ""), "it"},
+    {"dot_pairs at each step", IT("dot_pairs", "") THEN_GRU, .input = OF_FRAMES},
     {"shared weights", DENSE("first") DENSE("second") IT("dense", ", 'units': 6, 'weights_of': 'second'")},
     {"capsules at each step", "{'type': 'reshape', 'shape': [0, 2, 2, 3]},"
      "{'type': 'time_distributed', 'layer': 'locally_connected2d', 'filters': 2, 'kernel': 1},"

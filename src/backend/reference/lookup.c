@@ -17,6 +17,18 @@ void frl_reference_indices(const frl_operands *operands) {
     }
 }
 
+void frl_reference_field_rows(const frl_operands *operands) {
+    const frl_field_attributes *fields = operands->call->attributes;
+    int64_t width = frl_shape_channels(frl_output_shape(operands));
+    double start = 0;
+    for (int64_t i = 0, count = frl_shape_count(frl_output_shape(operands)); i < count; i++) {
+        double index = operands->in[1][i], size = fields->sizes[i % width % fields->count];
+        if (i % width == 0) start = 0;
+        operands->out[0][i] = index >= 0 && index < size ? start + index : -1;
+        start += size;
+    }
+}
+
 void frl_reference_gather(const frl_operands *operands) {
     int64_t width = frl_shape_channels(frl_input_shape(operands, 0));
     for (int64_t i = 0, count = frl_shape_count(frl_output_shape(operands)); i < count; i++) {

@@ -82,8 +82,8 @@ frl_definition frl_reference_select, frl_reference_differs, frl_reference_step_m
 frl_definition frl_reference_recurrent, frl_reference_recurrent_gradient;
 frl_definition frl_reference_attention, frl_reference_attention_gradient, frl_reference_attending,
     frl_reference_attending_gradient;
-frl_definition frl_reference_indices, frl_reference_gather, frl_reference_scatter_add,
-    frl_reference_rows_update;
+frl_definition frl_reference_indices, frl_reference_field_rows, frl_reference_gather,
+    frl_reference_scatter_add, frl_reference_rows_update;
 frl_definition frl_reference_transpose, frl_reference_pad, frl_reference_upsample,
     frl_reference_upsample_gradient, frl_reference_patches, frl_reference_patches_gradient;
 frl_definition frl_reference_unary, frl_reference_constant, frl_reference_random,

@@ -177,6 +177,14 @@ static const char *find_other_kind(const frl_text *head, bool has_separator) {
     return NULL;
 }
 
+// A model remembers its column of weights, which only a table to train on must have.
+static bool needs_weights(const frl_open_options *options, const frl_header *header) {
+    int64_t number = 0;
+    if (options->purpose != FRL_FOR_EVALUATION) return options->purpose == FRL_FOR_TRAINING;
+    return frl_header_find(header, options->table.weight) >= 0 ||
+           (frl_parse_integer(&number, options->table.weight) && number <= header->width);
+}
+
 static ferrule_status read_table(ferrule_data **out, frl_input *input,
                                  const frl_open_options *options) {
     const char *kind = find_other_kind(&input->bytes, options->separator);
@@ -196,7 +204,9 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
                       ferrule_last_error());
     if (status) frl_error_prefix("%s", input->path);
     frl_header header = {in.start.has_header ? in.first.cells : NULL, in.width};
-    if (!status) status = frl_data_new(out, input->context, input->path, &header, &options->table);
+    frl_table_options chosen = options->table;
+    if (!status && !needs_weights(options, &header)) chosen.weight[0] = '\0';
+    if (!status) status = frl_data_new(out, input->context, input->path, &header, &chosen);
     if (!status) {
         ignore_row_labels(&in, &(*out)->source->table);
         status = frl_notation_settle(in.columns, *out, in.body.separator, (char)options->decimal);
@@ -215,8 +225,8 @@ static ferrule_status read_table(ferrule_data **out, frl_input *input,
 
 const frl_data_format frl_format_table = {
     .noun = "a table",
-    .options =
-        (const char *const[]){"separator", "header", "decimal", "target", "ignore", "categorical",
-                              "missing", "sequence", "window", "horizon", "stride", NULL},
+    .options = (const char *const[]){"separator", "header", "decimal", "target", "ignore",
+                                     "categorical", "missing", "weight", "route", "hiding",
+                                     "sequence", "window", "horizon", "stride", NULL},
     .read = read_table,
 };

@@ -124,7 +124,21 @@ static void rows_update(const frl_call *call) {
     frl_parallel(call->pool, job.parts, update_part, &job);
 }
 
+static void field_rows(const frl_call *call) {
+    const frl_field_attributes *fields = call->attributes;
+    const int32_t *indices = call->inputs[1]->data;
+    int32_t *rows = call->outputs[0]->data, start = 0;
+    int64_t width = frl_tensor_channels(call->inputs[1]), count = frl_tensor_count(call->inputs[1]);
+    for (int64_t field = 0; field < width; field++) {
+        int32_t size = (int32_t)fields->sizes[field % fields->count];
+        for (int64_t i = field; i < count; i += width)
+            rows[i] = indices[i] >= 0 && indices[i] < size ? start + indices[i] : -1;
+        start += size;
+    }
+}
+
 const frl_kernel FRL_KERNELS(lookup)[] = {{&frl_op_indices, to_indices},
+                                          {&frl_op_field_rows, field_rows},
                                           {&frl_op_gather, gather},
                                           {&frl_op_scatter_add, scatter_add},
                                           {&frl_op_rows_update, rows_update, update_bytes},
