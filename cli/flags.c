@@ -69,7 +69,8 @@ static exit_status store_setting(json_t *values, const char *setting) {
     exit_status status = check(ferrule_training_options(&report, NULL));
     json_t *reference = report_take(report);
     short_text name = option_name(setting);
-    suggestion best = {.given = name.chars};
+    const char *dot = strrchr(name.chars, '.'); // A role may come first, as in bias.l2.
+    suggestion best = {.given = dot ? dot + 1 : name.chars};
     if (!status && !is_training_option(&best, reference))
         status = best.nearest ? fail(WRONG_CALL, "unknown training option '%s'; did you mean '%s'?",
                                      name.chars, best.nearest)

@@ -3,12 +3,15 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "profile.h"
 #include "progress.h"
 #include "report.h"
 #include "resume.h"
 #include "signals.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static const flag flags[] = {
     {"data", "PATH", TEXT, FOR_TOOL,
@@ -24,6 +27,16 @@ static const flag flags[] = {
     {"epochs", "N", WHOLE, FOR_WORK, "Passes over the data; 0 saves the initial weights."},
     {"batch", "N", POSITIVE, FOR_WORK, "Examples in each step."},
     {"learning-rate", "R", REAL, FOR_WORK, "The optimizer's learning rate."},
+    {"optimizer", "NAME", TEXT, FOR_WORK, "Such as sgd, adamw, rmsprop or lbfgs."},
+    {"schedule", "NAME[OPTIONS]", TEXT, FOR_WORK,
+     "How the learning rate changes, such as cosine or 'step[every=10, per=epoch]'."},
+    {"accumulate", "N", POSITIVE, FOR_WORK, "Batches whose gradients are averaged in each step."},
+    {"balance-classes", NULL, SWITCH, FOR_WORK, "Weigh examples so that each class counts alike."},
+    {"freeze-until", "LAYER", TEXT, FOR_WORK,
+     "Leave this layer, and all that it depends on, as they are; 'none' thaws them."},
+    {"pretrain-epochs", "N", WHOLE, FOR_WORK, "First train each autoencoder alone for N epochs."},
+    {"validation", "PATH", TEXT, FOR_TOOL, "Data to measure after each epoch."},
+    {"monitor", "FIGURE", TEXT, FOR_WORK, "What a validation is judged by. Default: loss."},
     {"patience", "N", WHOLE, FOR_WORK,
      "Stop after N epochs in which held-back examples did not improve, and keep the best weights."},
     {"flip", "none|horizontal|vertical|both", CHOICE, FOR_WORK,
@@ -36,6 +49,11 @@ static const flag flags[] = {
     {"task", "auto|classify|regress", CHOICE, FOR_TOOL,
      "With no MODEL: whether the target holds classes or amounts."},
     {"out", "FILE", TEXT, FOR_TOOL, "Where to save the model. Default: model.safetensors."},
+    {"checkpoint-steps", "N", POSITIVE, FOR_WORK, "Save it every N steps, besides every epoch."},
+    {"keep-last", "N", WHOLE, FOR_WORK, "Keep copies of the latest N checkpoints beside it."},
+    {"keep-best", NULL, SWITCH, FOR_WORK, "Keep a copy of the best epoch's."},
+    {"max-seconds", "S", REAL, FOR_WORK, "Stop, and save, after this long."},
+    {"profile", NULL, SWITCH, FOR_WORK, "Print the time that each layer took."},
     {"resume", NULL, SWITCH, FOR_TOOL,
      "Go on from --out if it exists, with its settings, up to --epochs in all."},
     {0},
@@ -46,7 +64,7 @@ typedef struct {
     const char *out;
     bool resumes;
     double holdout;
-    ferrule_data *kept, *held_out, *test;
+    ferrule_data *kept, *held_out, *test, *validation;
     ferrule_trainer *trainer;
 } job;
 
@@ -93,6 +111,20 @@ static exit_status open_test_set(job *work) {
                                              call->options[FOR_DATA], labels ? labels : ""));
 }
 
+static exit_status open_validation_set(job *work) {
+    const invocation *call = work->call;
+    const char *path = given(call, "validation");
+    // With --set, the same name is the share of the rows to hold back.
+    if (!json_object_get(call->given[FOR_TOOL], "validation")) return SUCCESS;
+    char *end = NULL;
+    if (strtod(path, &end) < 1 && !*end && access(path, F_OK) != 0)
+        return fail(WRONG_CALL,
+                    "--validation takes a path; to hold rows back, use --set validation=%s", path);
+    return check_flags(ferrule_data_open_for(&work->validation, call->model, path,
+                                             "%s purpose=test, strict=false, labels=%s",
+                                             call->options[FOR_DATA], ""));
+}
+
 static exit_status prepare(job *work) {
     invocation *call = work->call;
     exit_status status = given(call, "resume") ? open_checkpoint(call, work->out) : SUCCESS;
@@ -105,12 +137,14 @@ static exit_status prepare(job *work) {
             &call->model, call->context, work->kept ? work->kept : call->data, "%s task=%s",
             call->options[FOR_MODEL], given(call, "task") ? given(call, "task") : "auto"));
     if (!status) status = open_test_set(work);
+    if (!status) status = open_validation_set(work);
     if (status) return status;
     // Given all the data, the trainer leaves out the same examples, and the model remembers that.
-    return check_training(call, ferrule_trainer_new(&work->trainer, call->model, call->data,
-                                                    "holdout=%g, %s checkpoint=%s, resume=%s",
-                                                    work->holdout, call->options[FOR_WORK],
-                                                    work->out, work->resumes ? "true" : "false"));
+    return check_training(call, ferrule_trainer_new_with_validation(
+                                    &work->trainer, call->model, call->data, work->validation,
+                                    "holdout=%g, %s checkpoint=%s, resume=%s", work->holdout,
+                                    call->options[FOR_WORK], work->out,
+                                    work->resumes ? "true" : "false"));
 }
 
 // A test set that the model cannot read should not come to light only after hours of training.
@@ -143,7 +177,7 @@ static exit_status train(job *work) {
                 figure(work, "epoch"), figure(work, "epochs"));
     while (!status && !ferrule_trainer_done(work->trainer) && !stop_requested()) {
         status = ferrule_trainer_step(work->trainer);
-        saved = figure(work, "position") == 0; // An epoch's last step writes the checkpoint.
+        saved = figure(work, "saved") != 0;
         if (!status) progress_update(&shown);
     }
     progress_clear(&shown);
@@ -169,12 +203,15 @@ static exit_status conclude(const job *work, double seconds) {
     set_number(results, "loss", figure(work, "loss"));
     set_count(results, "ranks", 1);
     set_number(results, "seconds", seconds);
-    if (held_back > 0) {
-        set_count(results, "validation_examples", held_back);
+    if (held_back > 0 || work->validation) {
+        set_count(results, "validation_examples",
+                  work->validation ? (double)ferrule_data_count(work->validation) : held_back);
         set_number(results, "validation_loss", figure(work, "validation_loss"));
         set_count(results, "best_epoch", figure(work, "best_epoch"));
     }
     if (report) json_object_set_new(results, "test", report_take(report));
+    if (!ferrule_trainer_report(&report, work->trainer, "profile")) // If it was asked for.
+        json_object_set_new(results, "profile", report_take(report));
     return SUCCESS;
 }
 
@@ -190,6 +227,7 @@ static exit_status run(invocation *call) {
     ferrule_data_free(work.kept);
     ferrule_data_free(work.held_out);
     ferrule_data_free(work.test);
+    ferrule_data_free(work.validation);
     return status;
 }
 
@@ -204,6 +242,7 @@ static void print(const invocation *call) {
     printf("\nsaved %s", out_path(call));
     if (!isnan(best_epoch)) printf(", with the weights of epoch %.0f, the best", best_epoch);
     putchar('\n');
+    if (json_object_get(results, "profile")) print_profile(json_object_get(results, "profile"));
     if (test) print_evaluation("tested on", test);
 }
 

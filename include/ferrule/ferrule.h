@@ -14,12 +14,15 @@
 #include <ferrule/core.h>
 #include <ferrule/data.h>
 #include <ferrule/io.h>
+#include <ferrule/learn.h>
+#include <ferrule/listener.h>
 #include <ferrule/metrics.h>
 #include <ferrule/model.h>
 #include <ferrule/ops.h>
 #include <ferrule/predict.h>
 #include <ferrule/tensor.h>
 #include <ferrule/train.h>
+#include <ferrule/weights.h>
 #include <ferrule/workspace.h>
 
 #endif

@@ -19,6 +19,8 @@ typedef struct ferrule_predictor ferrule_predictor;
 ///             `stateful`, and otherwise none.
 ///   stateful  If true, each run goes on from the state in which the last one ended (see below). A
 ///             model with a layer that cannot step is refused.
+///   live      If true, each run has the weights that ferrule_model_publish last handed over, which
+///             it must have done once. Any thread may make and use one while another trains.
 FERRULE_API ferrule_status ferrule_predictor_new(ferrule_predictor **out,
                                                  const ferrule_model *model, const char *options,
                                                  ...) FERRULE_FORMAT(3);

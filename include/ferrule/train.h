@@ -22,16 +22,24 @@ FERRULE_API ferrule_status ferrule_model_fit(ferrule_model *model, const ferrule
 typedef struct ferrule_trainer ferrule_trainer;
 
 /// Takes the options of ferrule_model_fit. A model has one trainer at a time, which must be freed
-/// before the model and the data.
+/// before the model and the data. With NULL for `data`, it takes batches from you (see learn.h),
+/// and two more options:
+///   input_gradients  Whether the backward pass goes on to the inputs.
+///   own_errors       Whether you give the outputs' errors, though the model has a loss.
 FERRULE_API ferrule_status ferrule_trainer_new(ferrule_trainer **out, ferrule_model *model,
                                                const ferrule_data *data, const char *options, ...)
     FERRULE_FORMAT(4);
+
+/// The same, validating on `validation`, unless that is NULL, rather than on rows held back.
+FERRULE_API ferrule_status ferrule_trainer_new_with_validation(
+    ferrule_trainer **out, ferrule_model *model, const ferrule_data *data,
+    const ferrule_data *validation, const char *options, ...) FERRULE_FORMAT(5);
 
 /// Trains on the next batch, and with `truncate` on all its pieces. A batch or a piece with no real
 /// target changes no weight. The last step of an epoch also validates and writes the checkpoint.
 FERRULE_API ferrule_status ferrule_trainer_step(ferrule_trainer *trainer);
 
-/// True once all epochs are over, or the validation loss has stopped improving.
+/// True once all epochs are over, or the run has stopped early.
 FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
 
 /// A figure of the run, or NaN if there is none by that name, or none yet:
@@ -39,17 +47,19 @@ FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
 ///   held_back        Examples kept out of it, for validation.
 ///   position         Examples done in the current epoch.
 ///   batch            Examples in a full batch.
-///   epoch, epochs    Epochs finished, and planned.
+///   epoch, epochs    Epochs finished, and planned; those of pretraining included.
+///   step, steps      The same for steps.
 ///   batch_loss       The loss of the latest batch, if any of its targets was real.
 ///   loss             The mean loss over this epoch so far, or over the one just finished.
 ///   learning_rate    That of the latest step.
 ///   validation_loss  That of the latest epoch, if rows are held back.
 ///   best_epoch       The epoch whose weights the model holds, if `patience` is set.
+/// docs/listeners.md lists the rest, such as `examples_per_second` and `seconds_left`.
 FERRULE_API double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name);
 
 FERRULE_API void ferrule_trainer_free(ferrule_trainer *trainer);
 
-/// Reports `options`: the `name`, `type`, `default` and `help` of each training option.
+/// Reports `options`: the `name`, `type`, `default`, `help` and `scope` of each training option.
 FERRULE_API ferrule_status ferrule_training_options(ferrule_report **out, ferrule_context *context);
 
 /// Reports `examples`, `loss`, and the metrics of the first output, among them `accuracy` (0 to 1)
@@ -61,13 +71,14 @@ FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const fe
                                                   const ferrule_data *data, const char *options,
                                                   ...) FERRULE_FORMAT(4);
 
-/// Reports `parameters` (trainable), `batch`, `train_bytes`, `predict_bytes`, `isa`, `dtype`,
-/// `inputs`, `outputs` and `layers`, each layer with its `name`, `type`, `shape`, `parameters`,
-/// `bytes` (of its output), `kernels` and `train_kernels`. An input or an output has its `name`,
-/// `kind`, `shape`, `vocabulary` or `classes` if it has them, and the `sample_shape` of one example
-/// of its data. `predict_memory` and, if there is a loss, `train_memory` divide those totals, at
-/// the fullest moment, into `inputs`, `activations`, `gradients`, `working`, `parameters` and
-/// `optimizer`. Takes training options, of which `batch`, `optimizer` and `truncate` matter, and:
+/// Reports `parameters` (trainable), `frozen_parameters` if any, `batch`, `train_bytes`,
+/// `predict_bytes`, `isa`, `dtype`, `inputs`, `outputs` and `layers`, each layer with its `name`,
+/// `type`, `shape`, `parameters`, `bytes` (of its output), `kernels` and `train_kernels`. An input
+/// or an output has its `name`, `kind`, `shape`, `vocabulary` or `classes` if it has them, and the
+/// `sample_shape` of one example of its data. `predict_memory` and, if there is a loss,
+/// `train_memory` divide those totals, at the fullest moment, into `inputs`, `activations`,
+/// `gradients`, `working`, `parameters` and `optimizer`. Takes training options, of which `batch`,
+/// `optimizer` and `truncate` matter, and:
 ///   length  The size of axes that vary, which is then reported too. Default 32, if that fits.
 FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
                                                    const char *options, ...) FERRULE_FORMAT(3);

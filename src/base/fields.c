@@ -7,6 +7,11 @@
 #include <math.h>
 #include <string.h>
 
+const frl_field *frl_field_find(const frl_field *fields, const char *name) {
+    while (fields->name && strcmp(fields->name, name) != 0) fields++;
+    return fields->name ? fields : NULL;
+}
+
 bool frl_field_is_left_open(const frl_field *field, const char *text) {
     return field->fallback && strcmp(field->fallback, FRL_AUTO) == 0 && strcmp(text, FRL_AUTO) == 0;
 }
@@ -147,20 +152,20 @@ static ferrule_status refuse_value(const frl_field *field, const char *text) {
 static ferrule_status set_field(const frl_field *field, void *values, const char *text) {
     if (text && field->kind.type->parse((char *)values + field->offset, field, text))
         return FERRULE_OK;
-    return refuse_value(field, text);
+    return text && field->kind.type->explains ? FERRULE_E_OPTION : refuse_value(field, text);
 }
 
-static ferrule_status set_option(const frl_settings *settings, size_t count,
-                                 const frl_option *option) {
-    for (size_t i = 0; i < count; i++)
-        for (const frl_field *field = settings[i].fields; field->name; field++)
-            if (strcmp(field->name, option->name) == 0)
-                return set_field(field, settings[i].values, option->value);
-    frl_suggestion suggestion = {.given = option->name};
+ferrule_status frl_settings_set(const frl_settings *settings, size_t count, const char *name,
+                                const char *value) {
+    for (size_t i = 0; i < count; i++) {
+        const frl_field *field = frl_field_find(settings[i].fields, name);
+        if (field) return set_field(field, settings[i].values, value);
+    }
+    frl_suggestion suggestion = {.given = name};
     for (size_t i = 0; i < count; i++)
         for (const frl_field *field = settings[i].fields; field->name; field++)
             frl_suggestion_offer(&suggestion, field->name);
-    return frl_fail(FERRULE_E_OPTION, "unknown option '%s'; %s", option->name,
+    return frl_fail(FERRULE_E_OPTION, "unknown option '%s'; %s", name,
                     frl_suggestion_hint(&suggestion));
 }
 
@@ -171,7 +176,7 @@ ferrule_status frl_settings_read(const frl_settings *settings, size_t count, con
     for (const char *cursor = text; !status;) {
         status = frl_option_next(&option, &cursor);
         if (status || !option.name[0]) break;
-        status = set_option(settings, count, &option);
+        status = frl_settings_set(settings, count, option.name, option.value);
     }
     for (size_t i = 0; i < count; i++) {
         for (const frl_field *field = settings[i].fields; field->name && !status; field++) {

@@ -5,6 +5,7 @@
 #include "base/options.h"
 
 typedef struct frl_field frl_field;
+typedef struct frl_variants frl_variants;
 
 // A list of these ends with {0}. A later name for a value already named is an alias.
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     bool (*parse)(void *member, const frl_field *field, const char *text);
     void (*write)(frl_text *out, const void *member, const frl_field *field);
     void (*describe)(frl_text *out, const frl_field *field); // Completes "'name' must be ...".
+    bool explains;                                           // A failed `parse` sets the message.
 } frl_field_type;
 
 // A table of these ends with {0}.
@@ -27,6 +29,7 @@ struct frl_field {
         double lowest, highest;
         bool below_highest;
         const frl_choice *choices;
+        const frl_variants *variants;
     } kind;
     const char *fallback; // NULL makes the option required. FRL_AUTO lets it be left open.
     const char *help;
@@ -63,12 +66,19 @@ typedef struct {
 // Fills `count` structs from their defaults and one option text. Any other name is an error.
 ferrule_status frl_settings_read(const frl_settings *settings, size_t count, const char *text);
 
-// The same, from the options of a public call.
+// Sets one field, and leaves the rest as they are.
+ferrule_status frl_settings_set(const frl_settings *settings, size_t count, const char *name,
+                                const char *value);
+
+// As frl_settings_read, from the options of a public call.
 ferrule_status frl_settings_vread(const ferrule_context *context, const frl_settings *settings,
                                   size_t count, const char *format, va_list arguments);
 
 // Appends every field as option text that frl_settings_read takes back.
 void frl_settings_write(frl_text *out, const frl_field *fields, const void *values);
+
+// NULL if the table has none by that name.
+const frl_field *frl_field_find(const frl_field *fields, const char *name);
 
 // Whether `text` is FRL_AUTO, and the field allows that.
 bool frl_field_is_left_open(const frl_field *field, const char *text);

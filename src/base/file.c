@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -117,4 +118,19 @@ ferrule_status frl_output_check(const char *path) {
     ferrule_status status = frl_output_open(&output, path);
     if (!status) frl_output_abandon(&output);
     return status;
+}
+
+void frl_visit_neighbors(const char *path, void (*visit)(void *user, const char *name),
+                         void *user) {
+    char name[FRL_PATH_SIZE] = ".";
+    const char *slash = strrchr(path, '/');
+    if (slash) frl_format(name, sizeof name, "%.*s", (int)(slash - path) + 1, path);
+    DIR *folder = opendir(name);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) visit(user, entry->d_name);
+    closedir(folder);
+}
+
+bool frl_file_remove(const char *path) {
+    return unlink(path) == 0 || errno == ENOENT;
 }

@@ -26,4 +26,11 @@ void frl_output_abandon(frl_output *output);
 // Fails as frl_output_open would, and leaves nothing behind.
 ferrule_status frl_output_check(const char *path);
 
+// Calls `visit` with the name of each file in the folder that holds `path`, in no order. A folder
+// that cannot be read has none.
+void frl_visit_neighbors(const char *path, void (*visit)(void *user, const char *name), void *user);
+
+// Returns whether the file is now gone.
+bool frl_file_remove(const char *path);
+
 #endif

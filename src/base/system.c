@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -43,6 +44,12 @@ int frl_usable_processors(void) {
     count = frl_min(count, processor_quota());
 #endif
     return (int)frl_max(count, 1);
+}
+
+double frl_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 void frl_prefer_large_pages(void *block, size_t size_bytes) {

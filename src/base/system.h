@@ -7,6 +7,9 @@
 // The processors that this process may use, by its affinity and its control group's quota.
 int frl_usable_processors(void);
 
+// From some fixed moment, by a clock that never goes back.
+double frl_seconds(void);
+
 // Asks for a big block to be backed by large pages, which spares strided reads their TLB misses.
 void frl_prefer_large_pages(void *block, size_t size_bytes);
 

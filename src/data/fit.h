@@ -5,6 +5,7 @@
 
 #include "data/feed.h"
 #include "data/route.h"
+#include "data/running.h"
 
 // Fits the columns that go to one input. Here and below, a table is the set that
 // frl_data_table_rows gives.
@@ -22,6 +23,9 @@ ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, 
 // Fits a mean and a deviation to each channel of a port, over real values alone.
 ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_ports *ports,
                              int64_t port);
+
+// Adds the real values of a port that an array feeds to the figures of each of its channels.
+ferrule_status frl_measure_array(frl_running *channels, const frl_feed *feed, int64_t port);
 
 typedef struct {
     ferrule_shape shape;  // Of one example.

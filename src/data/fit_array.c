@@ -3,7 +3,6 @@
 #include "base/suggest.h"
 #include "data/companion.h"
 #include "data/feeder.h"
-#include "data/running.h"
 
 // Returns false to refuse the example, with the message set.
 typedef bool visitor(void *state, const frl_example *example, const frl_run *run);
@@ -37,6 +36,10 @@ static bool add_to_scaling(void *state, const frl_example *example, const frl_ru
     return true;
 }
 
+ferrule_status frl_measure_array(frl_running *channels, const frl_feed *feed, int64_t port) {
+    return visit_real_values(feed, &feed->channels[port], add_to_scaling, channels);
+}
+
 ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_ports *ports,
                              int64_t port) {
     int64_t count = frl_shape_channels(&ports->items[port].shape);
@@ -45,7 +48,7 @@ ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const f
     frl_feed feed = {0};
     ferrule_status status =
         channels && out->columns ? frl_feed_preview(&feed, data, ports, port) : FERRULE_E_MEMORY;
-    if (!status) status = visit_real_values(&feed, &feed.channels[port], add_to_scaling, channels);
+    if (!status) status = frl_measure_array(channels, &feed, port);
     for (; out->count < count && !status; out->count++) {
         const frl_running *channel = &channels[out->count];
         out->columns[out->count].mean = channel->mean;

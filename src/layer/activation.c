@@ -39,8 +39,7 @@ static const frl_field learned_fields[] = {
     {FRL_FIELD(learned_config, shared_axes), FRL_AXES, FRL_AUTO,
      "Axes along which the slope is the same: 1 is the first after the batch. `auto` is those "
      "whose size varies."},
-    {FRL_FIELD(learned_config, initializer), FRL_CHOICE(frl_initializers), "zeros",
-     "How the slopes start."},
+    {FRL_FIELD(learned_config, initializer), FRL_INITIALIZER, "zeros", "How the slopes start."},
     {0},
 };
 
@@ -99,10 +98,9 @@ static frl_value build_random(frl_site *site, const void *config, const frl_valu
     frl_graph *graph = site->graph;
     if (range->lower > range->upper)
         return frl_graph_fail(graph, FERRULE_E_OPTION, "'lower' must be at most 'upper'");
-    frl_value share =
-        site->training ? frl_apply(graph, &frl_op_random, FRL_OPERANDS(inputs[0], site->clock),
-                                   &(frl_random_attributes){false, frl_random_key(0, site->name)})
-                       : frl_constant(site, inputs[0], FERRULE_SHAPE(1), 0.5);
+    frl_value share = site->training ? frl_draw(graph, false, frl_random_key(0, site->name),
+                                                inputs[0], site->clock)
+                                     : frl_constant(site, inputs[0], FERRULE_SHAPE(1), 0.5);
     if (site->training) share = frl_draws_by_rank(site, share);
     return leak(graph, inputs[0],
                 frl_affine(graph, share, range->upper - range->lower, range->lower));

@@ -39,8 +39,8 @@ static const frl_field routed_fields[] = {
      "Rounds of routing by agreement."},
     {FRL_NAMED_FIELD("bias", routed_config, linear.bias), FRL_BOOLEAN, "false",
      "Whether to add a learned bias before each squash."},
-    {FRL_NAMED_FIELD("initializer", routed_config, linear.initializer),
-     FRL_CHOICE(frl_initializers), "glorot_uniform", "How the weights start."},
+    {FRL_NAMED_FIELD("initializer", routed_config, linear.initializer), FRL_INITIALIZER,
+     "glorot_uniform", "How the weights start."},
     {0},
 };
 

@@ -1,36 +1,41 @@
-#include "layer/mask.h"
+// The layers that are noise in training, and nothing otherwise.
+#include "layer/noise.h"
 
 #include "base/random.h"
 
 typedef struct {
-    double rate;
-} dropout_config;
+    double level;
+} noise_config;
 
-static const frl_field fields[] = {
-    {FRL_FIELD(dropout_config, rate), FRL_FRACTION, NULL, "The chance that a value is dropped."},
+static const frl_field rate_fields[] = {
+    {FRL_NAMED_FIELD("rate", noise_config, level), FRL_FRACTION, NULL,
+     "The chance that a value is dropped."},
+    {0},
+};
+
+static const frl_field deviation_fields[] = {
+    {FRL_NAMED_FIELD("deviation", noise_config, level), FRL_REAL(0, 1e30), NULL,
+     "The standard deviation of the noise."},
     {0},
 };
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
-    const dropout_config *dropout = config;
-    if (dropout->rate == 0) return inputs[0];
+    frl_noise noise = {site->variant, ((const noise_config *)config)->level};
+    if (noise.level == 0) return inputs[0];
     // A view, not the input itself: a loss looks at the op before it, and must find no softmax or
     // sigmoid there that training would not.
     if (!site->training) return frl_reshape_like(site->graph, inputs[0], inputs[0]);
-    frl_dropout_attributes attributes = {dropout->rate, frl_random_key(0, site->name)};
-    bool has_steps = frl_mask_rank(site, site->mask) == 2;
-    frl_value x = has_steps ? frl_fill(site->graph, inputs[0], 1) : inputs[0];
-    frl_value y =
-        frl_apply(site->graph, &frl_op_dropout, FRL_OPERANDS(x, site->clock), &attributes);
-    return has_steps ? frl_multiply(site->graph, inputs[0], frl_draws_by_rank(site, y)) : y;
+    return frl_disturb(site, inputs[0], noise, frl_random_key(0, site->name));
 }
 
-const frl_layer_type frl_layer_dropout = {
-    .name = "dropout",
-    .summary = "In training, zeroes values at random and divides the rest by 1 - rate.",
-    .least_inputs = 1,
-    .most_inputs = 1,
-    .config_size = sizeof(dropout_config),
-    .fields = fields,
-    .build = build,
-};
+FRL_DEFINE_LAYER(dropout, noise_config, rate_fields, build, FRL_DROP_VALUES,
+                 "In training, zeroes values at random and divides the rest by 1 - rate.");
+FRL_DEFINE_LAYER(spatial_dropout, noise_config, rate_fields, build, FRL_DROP_CHANNELS,
+                 "As `dropout`, with one draw for all the positions of an example's channel.");
+FRL_DEFINE_LAYER(alpha_dropout, noise_config, rate_fields, build, FRL_DROP_ALPHA,
+                 "A dropout for `selu`, which keeps a mean of 0 and a variance of 1.");
+FRL_DEFINE_LAYER(
+    gaussian_dropout, noise_config, rate_fields, build, FRL_GAUSSIAN_FACTOR,
+    "In training, multiplies by normal noise of mean 1 and variance rate / (1 - rate).");
+FRL_DEFINE_LAYER(gaussian_noise, noise_config, deviation_fields, build, FRL_GAUSSIAN_SUM,
+                 "In training, adds normal noise of mean 0.");

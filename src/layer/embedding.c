@@ -23,7 +23,7 @@ static const frl_field embedding_fields[] = {
     {FRL_FIELD(embedding_config, fill_padding), FRL_BOOLEAN, "false",
      "Whether padding is looked up too, as in Keras, rather than giving zeros. That shows only "
      "after a `remask`."},
-    {FRL_FIELD(embedding_config, initializer), FRL_CHOICE(frl_initializers), "random_uniform",
+    {FRL_FIELD(embedding_config, initializer), FRL_INITIALIZER, "random_uniform",
      "How the vectors start. `random_uniform` is within 0.05 of zero; PyTorch's are "
      "`standard_normal`."},
     {0},
@@ -32,7 +32,7 @@ static const frl_field embedding_fields[] = {
 static const frl_field position_fields[] = {
     {FRL_FIELD(position_config, length), FRL_POSITIVE, NULL,
      "The most steps that a sequence may have, padding included."},
-    {FRL_FIELD(position_config, initializer), FRL_CHOICE(frl_initializers), "random_uniform",
+    {FRL_FIELD(position_config, initializer), FRL_INITIALIZER, "random_uniform",
      "How the vectors start."},
     {0},
 };

@@ -1,6 +1,7 @@
 #include "layer/layer.h"
 
 #include "base/number.h"
+#include "layer/noise.h"
 
 #include <string.h>
 
@@ -53,6 +54,9 @@ static frl_value named_tensor(frl_site *site, const char *role, frl_parameter wa
     frl_graph *graph = site->graph;
     frl_format(wanted.name, sizeof wanted.name, "%s.%s%s", site->owner, site->prefix, role);
     wanted.layer = graph->layer;
+    if (site->bias_initializer.kind && wanted.initializer.kind == FRL_START_ZEROS &&
+        wanted.trainable && frl_parameter_has_role(&wanted, "bias"))
+        wanted.initializer = site->bias_initializer;
     bool is_own = strcmp(site->owner, site->name) == 0;
     if (is_own && site->declared && !graph->status)
         graph->status = frl_parameters_add(site->declared, graph->context, &wanted);
@@ -67,7 +71,10 @@ static frl_value named_tensor(frl_site *site, const char *role, frl_parameter wa
         return frl_graph_fail(
             graph, FERRULE_E_SHAPE, "it needs '%s' to have shape %s, but it has %s", wanted.name,
             frl_shape_text(&wanted.shape).chars, frl_shape_text(&found->shape).chars);
-    return stored_value(site, found);
+    frl_value stored = stored_value(site, found);
+    if (!site->training || !site->weight_noises) return stored;
+    return frl_disturb_weights(site, stored, &site->weight_noises[found - site->parameters->items],
+                               found->name);
 }
 
 frl_value frl_weight(frl_site *site, const char *role, ferrule_shape shape,

@@ -4,6 +4,7 @@
 #define FRL_LAYER_LAYER_H
 
 #include "layer/carry.h"
+#include "layer/conduct.h"
 #include "layer/parameters.h"
 #include "op/ops.h"
 
@@ -57,7 +58,8 @@ typedef struct {
     bool is_provisional;        // Nothing in the description decides the loss, so the data may.
     bool gives_logits;   // The prediction of a cross-entropy output is not yet a probability.
     bool sums_positions; // The mean's divisor is the number of examples, masked or not.
-    double weight;       // Of this loss in the model's.
+    bool is_smoothed, weighs_classes;              // It has heeded those parts of its conduct.
+    double weight;                                 // Of this loss in the model's.
     frl_value target, target_mask, sample_weights; // These are fed.
     frl_value losses;  // Over the prediction's first axes, times the sample weights.
     frl_value counted; // A mask of the losses' shape, or none if they all count.
@@ -99,6 +101,10 @@ typedef struct frl_site {
     frl_value clock;      // In training only.
     frl_carries *carries; // NULL while sequences arrive whole.
 
+    const frl_conduct *conduct;
+    const frl_weight_noise *weight_noises; // For each of `parameters`, or NULL.
+    frl_initializer bias_initializer;      // Unless it is left open, it replaces the layer's own.
+
     const frl_parameters *parameters;
     frl_parameters *declared; // The same table, while a new model is filling it.
 
@@ -133,6 +139,10 @@ typedef struct {
     bool is_recurrent; // It honours `runs_backward`, and its further inputs are initial states.
     bool wraps;        // Its config starts with an frl_wrapped, and that type's config follows it.
     int variant;       // Tells apart the types that share a `build`.
+
+    // It has a loss of its own, which needs no target. That counts where the layer is an output, or
+    // is being pretrained.
+    bool pretrains;
 } frl_layer_type;
 
 // A type of one input.
@@ -189,8 +199,8 @@ typedef struct {
 #define FRL_WEIGHT_FIELDS(type) \
     {FRL_NAMED_FIELD("bias", type, linear.bias), FRL_BOOLEAN, "true", \
      "Whether to add a learned bias."}, \
-    {FRL_NAMED_FIELD("initializer", type, linear.initializer), FRL_CHOICE(frl_initializers), \
-     "glorot_uniform", "How the weights start. The bias starts at zero."}
+    {FRL_NAMED_FIELD("initializer", type, linear.initializer), FRL_INITIALIZER, \
+     "glorot_uniform", "How the weights start."}
 #define FRL_LINEAR_FIELDS(type) \
     {FRL_NAMED_FIELD("activation", type, linear.activation), FRL_CHOICE(frl_activations), \
      "identity", "Applied after the bias."}, \

@@ -120,8 +120,29 @@ static bool check_loss(frl_site *site, const output_config *config, int64_t chan
     return !graph->status;
 }
 
-// One for each row, or for each value if those are masked singly.
-static frl_value find_losses(const output_config *config, frl_loss_operands in) {
+// That of each row's class, or of each answer of yes or no.
+static frl_value weigh_classes(frl_site *site, frl_value target, int64_t classes) {
+    frl_graph *graph = site->graph;
+    const frl_conduct *conduct = site->conduct;
+    if (conduct->class_count != classes)
+        return frl_graph_fail(graph, FERRULE_E_OPTION,
+                              "'class_weights' has %lld numbers; give one for each of the %lld "
+                              "classes",
+                              (long long)conduct->class_count, (long long)classes);
+    frl_constant_attributes all = {conduct->class_weights, site->dtype, FERRULE_SHAPE(classes)};
+    frl_value weights = frl_apply(graph, &frl_op_constant, FRL_OPERANDS(target), &all);
+    int rank = frl_shape_of(graph, target).rank;
+    if (site->objective.kind == FRL_TARGET_CLASSES)
+        return frl_reduce(graph, FRL_SUM, frl_multiply(graph, target, weights), rank - 1, rank);
+    frl_value yes = frl_clip(graph, target, 0, 1);
+    return frl_add(
+        graph, frl_multiply(graph, yes, frl_slice(graph, weights, 0, 1, 2)),
+        frl_multiply(graph, frl_affine(graph, yes, -1, 1), frl_slice(graph, weights, 0, 0, 1)));
+}
+
+// One for each row, or for each value if those are masked singly. `answer_weights` may be none.
+static frl_value find_losses(const output_config *config, frl_loss_operands in,
+                             frl_value answer_weights) {
     frl_site *site = in.site;
     frl_graph *graph = in.graph;
     frl_loss loss = site->objective.loss;
@@ -131,7 +152,8 @@ static frl_value find_losses(const output_config *config, frl_loss_operands in) 
     bool has_classes = site->objective.kind == FRL_TARGET_CLASSES;
     if (loss == FRL_CROSS_ENTROPY && !config->weights.count)
         return frl_cross_entropy(graph, in.logits, in.target);
-    if (has_classes) in.target = frl_head_distribution(site, in.prediction);
+    if (has_classes && !frl_dtype_is_real(frl_dtype_of(graph, in.target)))
+        in.target = frl_head_distribution(site, in.prediction);
     if (!needs_logits(loss) && loss != FRL_SQUARED_ERROR) {
         // Padding may be where a formula is not finite, and 0 times that would spoil the gradient.
         in.mask = frl_head_mask(site, in.prediction);
@@ -139,6 +161,7 @@ static frl_value find_losses(const output_config *config, frl_loss_operands in) 
     }
     frl_value terms = graph->status ? FRL_NONE : rule->formula(&in);
     if (rule->terms == FRL_WHOLE_ROWS) return terms;
+    if (answer_weights) terms = frl_multiply(graph, terms, answer_weights);
     if (config->weights.count) {
         frl_constant_attributes weights = {config->weights.values, site->dtype,
                                            FERRULE_SHAPE(channels)};
@@ -151,6 +174,27 @@ static frl_value find_losses(const output_config *config, frl_loss_operands in) 
     // The reduction will take values for positions, which this makes up for.
     if (sums == (config->weighing.reduction == FRL_SUM_OF_POSITIONS)) return terms;
     return frl_affine(graph, terms, sums ? (double)channels : 1 / (double)channels, 0);
+}
+
+// The same, with the class weights and the label smoothing that training may ask for.
+static frl_value find_training_losses(const output_config *config, frl_loss_operands in) {
+    frl_site *site = in.site;
+    const frl_conduct *conduct = site->conduct;
+    bool has_classes = site->objective.kind == FRL_TARGET_CLASSES;
+    int64_t classes = has_classes ? frl_channels(site, in.prediction) : 2;
+    frl_loss loss = site->objective.loss;
+    bool smooths = conduct->label_smoothing > 0 && needs_logits(loss);
+    bool weighs = conduct->class_count && frl_loss_rules[loss].terms != FRL_WHOLE_ROWS;
+    site->objective.is_smoothed = smooths;
+    site->objective.weighs_classes = weighs;
+    if (!weighs && !smooths) return find_losses(config, in, FRL_NONE);
+    if (has_classes) in.target = frl_head_distribution(site, in.prediction);
+    frl_value weights = weighs ? weigh_classes(site, in.target, classes) : FRL_NONE;
+    if (smooths)
+        in.target = frl_affine(in.graph, in.target, 1 - conduct->label_smoothing,
+                               conduct->label_smoothing / (double)classes);
+    frl_value losses = find_losses(config, in, has_classes ? FRL_NONE : weights);
+    return has_classes && weights ? frl_multiply(in.graph, losses, weights) : losses;
 }
 
 static frl_value finish(frl_site *site, const output_config *config, frl_value x) {
@@ -192,7 +236,8 @@ static frl_value finish(frl_site *site, const output_config *config, frl_value x
         shape.sizes[shape.rank - 1] = channels / config->options.components - 2;
     frl_value target = frl_head_target(site, rule.target, shape);
     frl_loss_operands in = {site, graph, &config->options, logits, prediction, target};
-    if (target) frl_head_finish(site, &config->weighing, prediction, find_losses(config, in));
+    if (target)
+        frl_head_finish(site, &config->weighing, prediction, find_training_losses(config, in));
     if (config->predict_padding) site->mask = FRL_NONE;
     return prediction;
 }

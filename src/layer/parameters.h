@@ -3,25 +3,17 @@
 #ifndef FRL_LAYER_PARAMETERS_H
 #define FRL_LAYER_PARAMETERS_H
 
+#include "layer/initializer.h"
 #include "op/graph.h"
 
-// The regions that hold the two runs. Optimizer state takes those from FRL_REGION_STATE on.
-enum { FRL_REGION_PARAMETERS = FRL_ARENA + 1, FRL_REGION_STATISTICS, FRL_REGION_STATE };
-
-typedef enum {
-    FRL_ZEROS,
-    FRL_ONES,
-    FRL_GLOROT_UNIFORM,
-    FRL_GLOROT_NORMAL,
-    FRL_HE_UNIFORM,
-    FRL_HE_NORMAL,
-    FRL_ORTHOGONAL,
-    FRL_RANDOM_UNIFORM,
-    FRL_STANDARD_NORMAL,
-    FRL_FORGET_BIAS, // Ones in the second quarter, and zeros elsewhere.
-} frl_initializer;
-
-extern const frl_choice frl_initializers[];
+// The regions that hold the two runs, and those that only training has.
+enum {
+    FRL_REGION_PARAMETERS = FRL_ARENA + 1,
+    FRL_REGION_STATISTICS,
+    FRL_REGION_STATE,     // The optimizer's.
+    FRL_REGION_GRADIENTS, // Where they must outlast the backward pass.
+    FRL_REGION_DIALS,     // Numbers that change from step to step, such as the learning rate.
+};
 
 typedef struct {
     char name[2 * FRL_NAME_SIZE]; // "layer.role"
@@ -44,6 +36,13 @@ ferrule_status frl_parameters_add(frl_parameters *table, const ferrule_context *
 
 // NULL if there is none by that name.
 const frl_parameter *frl_parameters_find(const frl_parameters *table, const char *name);
+
+// "bias" is the role of every bias and shift. Any other is that of both halves of a bidirectional
+// layer too.
+bool frl_parameter_has_role(const frl_parameter *item, const char *role);
+
+// Whether it scales the result of a normalisation.
+bool frl_parameter_is_gain(const frl_parameter *item);
 
 static inline int64_t frl_parameters_elements(const frl_parameters *table) {
     return table->trainable_elements + table->statistic_elements;

@@ -1,6 +1,7 @@
 #include "layer/mask.h"
 
 #include "base/random.h"
+#include "layer/noise.h"
 #include "op/recurrent.h"
 
 typedef enum { CARRY, RESET } masked_step;
@@ -45,8 +46,8 @@ static const frl_choice weighted_states[] = {{"old", OLD}, {"new", NEW}, {0}};
     {OPTION(projected), FRL_BOOLEAN, "false", \
      "Whether the input is already its product with `weight`, which the layer then lacks."}, \
     {OPTION(bias), FRL_BOOLEAN, "true", "Whether to add a learned bias."}, \
-    {OPTION(initializer), FRL_CHOICE(frl_initializers), "glorot_uniform", "How `weight` starts."}, \
-    {OPTION(recurrent_initializer), FRL_CHOICE(frl_initializers), "orthogonal", \
+    {OPTION(initializer), FRL_INITIALIZER, "glorot_uniform", "How `weight` starts."}, \
+    {OPTION(recurrent_initializer), FRL_INITIALIZER, "orthogonal", \
      "How `recurrent_weight` starts."}
 #define GATE_FIELD \
     {OPTION(gate_activation), FRL_CHOICE(frl_activations), "sigmoid", \
@@ -87,9 +88,8 @@ static frl_value draw_keep(frl_site *site, const char *role, double rate, frl_va
     if (!site->training || rate == 0) return FRL_NONE;
     uint64_t stream =
         frl_random_bits(frl_random_key(0, site->name), frl_random_key(0, site->prefix));
-    return frl_apply(
-        site->graph, &frl_op_dropout, FRL_OPERANDS(frl_constant(site, x, shape, 1), site->clock),
-        &(frl_dropout_attributes){rate, frl_random_bits(stream, frl_random_key(0, role))});
+    return frl_drop(site, frl_constant(site, x, shape, 1), rate,
+                    frl_random_bits(stream, frl_random_key(0, role)));
 }
 
 static void add_input(frl_value *operands, frl_site *site, const recurrent_config *config,

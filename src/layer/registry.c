@@ -18,7 +18,8 @@
     X(sum_pool1d) X(sum_pool2d) X(sum_pool3d) X(pnorm_pool1d) X(pnorm_pool2d) X(pnorm_pool3d) \
     X(global_pool) \
     X(batch_norm) X(layer_norm) X(group_norm) X(lrn) X(l2_normalize) X(normalization) \
-    X(dropout) X(activation) X(prelu) X(rrelu) X(scale) X(shift) X(slope_intercept) \
+    X(dropout) X(spatial_dropout) X(alpha_dropout) X(gaussian_dropout) X(gaussian_noise) \
+    X(activation) X(prelu) X(rrelu) X(scale) X(shift) X(slope_intercept) \
     X(flatten) X(reshape) X(permute) X(resize_rows) X(subset) \
     X(upsample1d) X(upsample2d) X(upsample3d) X(pad1d) X(pad2d) X(pad3d) X(crop1d) X(crop2d) X(crop3d) \
     X(space_to_depth) X(depth_to_space) X(space_to_batch) X(batch_to_space) \

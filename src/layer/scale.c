@@ -27,8 +27,8 @@ static const frl_field features_fields[] = {
      "identity", "Applied after the bias."},
     {FRL_NAMED_FIELD("bias", features_config, linear.bias), FRL_BOOLEAN, "true",
      "Whether to add a learned bias."},
-    {FRL_NAMED_FIELD("initializer", features_config, linear.initializer),
-     FRL_CHOICE(frl_initializers), "ones", "How the weights start."},
+    {FRL_NAMED_FIELD("initializer", features_config, linear.initializer), FRL_INITIALIZER, "ones",
+     "How the weights start."},
     {0},
 };
 

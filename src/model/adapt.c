@@ -115,7 +115,10 @@ ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *dat
         if (model->weights) { // Nothing was open, so the parameters are the same.
             draft->weights = frl_weights_retain(model->weights);
             draft->untouched = model->untouched;
+            draft->training = model->training;
+            model->training = (frl_training_state){0};
         }
+        draft->has_trainer = model->has_trainer;
         draft->adapted = true;
         draft->ports_refitted = ports_differ(&model->ports, &draft->ports);
         ferrule_model old = *model;

@@ -1,7 +1,10 @@
 // Builds a description's layers, in order, into a network's graph.
 #include "model/network.h"
 
+#include "base/random.h"
 #include "layer/mask.h"
+#include "layer/noise.h"
+#include "op/math.h"
 
 #include <string.h>
 
@@ -83,9 +86,34 @@ static void add_output(frl_network *network, int32_t index, const frl_objective 
                        .mask = result->mask,
                        .is_sequence = shape.rank > 2 && shape.sizes[1] == FERRULE_FREE,
                        .objective = *objective};
-    if (objective->mean)
-        network->loss =
-            network->loss ? frl_add(graph, network->loss, objective->mean) : objective->mean;
+}
+
+static void add_to(frl_value *sum, frl_graph *graph, frl_value term) {
+    if (term) *sum = *sum ? frl_add(graph, *sum, term) : term;
+}
+
+static void take_conduct(frl_site *site, const frl_entry *entry, const frl_conduct *conduct,
+                         const frl_build_options *options) {
+    site->conduct = conduct;
+    site->bias_initializer = entry->bias_initializer;
+    if (options->only_pretrains || !frl_entry_is_output(entry))
+        site->wants_loss = conduct->pretrains || (options->is_check && entry->type->pretrains);
+    if (!conduct->is_frozen) return;
+    site->training = false;
+    site->clock = FRL_NONE;
+}
+
+static void prepare_inputs(frl_value *inputs, frl_result *sources, frl_site *site) {
+    frl_graph *graph = site->graph;
+    frl_noise noise = site->conduct->input_noise;
+    for (int i = 0; i < site->input_count; i++) {
+        frl_value *x = &sources[i].value;
+        bool is_real = frl_dtype_is_real(frl_dtype_of(graph, *x));
+        if (is_real && site->conduct->stops_gradient) *x = frl_stop_gradient(graph, *x);
+        if (is_real && i == 0 && site->training && noise.level > 0)
+            *x = frl_disturb(site, *x, noise, frl_random_bits(frl_random_key(0, site->name), 1));
+        inputs[i] = *x;
+    }
 }
 
 static void add_layer(frl_network *network, int32_t index, frl_site site,
@@ -95,7 +123,6 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     frl_value inputs[FRL_MOST_LAYER_INPUTS];
     for (int i = 0; i < entry->input_count; i++) {
         sources[i] = network->results[entry->inputs[i]];
-        inputs[i] = sources[i].value;
         site.gathers_steps |= sources[i].gathers_steps;
     }
     site.name = entry->name;
@@ -105,7 +132,9 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     site.input_count = entry->input_count;
     site.mask = sources[0].mask;
     site.has_own_steps = sources[0].has_own_steps;
-    if (entry->type->head) {
+    static const frl_conduct plain = {0};
+    take_conduct(&site, entry, options->conducts ? &options->conducts[index] : &plain, options);
+    if (entry->type->head || (entry->type->pretrains && !entry->is_read)) {
         site.target_is_distribution =
             options->feed && !options->feed->channels[network->terminal_count].as_indices;
         site.target_mask_rank = mask_rank(options, network->terminal_count);
@@ -114,6 +143,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     }
     network->graph.layer = index;
     check_indices(network, entry);
+    prepare_inputs(inputs, sources, &site);
     frl_result *result = &network->results[index];
     if (!network->graph.status) result->value = entry->type->build(&site, entry->config, inputs);
     result->mask = site.mask;
@@ -124,7 +154,13 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     note_reading(network,
                  entry->type->index_inputs ? frl_entry_index_source(entry) : entry->inputs[0],
                  &site.reading);
-    if (frl_entry_is_output(entry)) add_output(network, index, &site.objective);
+    if (site.conduct->is_frozen) site.objective.threshold = (frl_threshold){0};
+    if (frl_entry_is_output(entry)) {
+        add_output(network, index, &site.objective);
+    } else {
+        add_to(&network->inner_loss, &network->graph, site.objective.mean);
+    }
+    add_to(&network->loss, &network->graph, site.objective.mean);
     network->graph.layer = -1;
 }
 
@@ -151,6 +187,7 @@ ferrule_status frl_network_build(frl_network *network, const frl_description *de
                      .is_check = options->is_check,
                      .clock = network->clock,
                      .carries = options->pieces ? &network->carries : NULL,
+                     .weight_noises = options->weight_noises,
                      .parameters = parameters,
                      .declared = options->declared,
                      .wants_loss = options->wants_loss};

@@ -8,6 +8,9 @@
 
 enum { FRL_MOST_ENTRIES = 10000 };
 
+// Starts the name of each training option among a layer's.
+#define FRL_TRAIN_PREFIX "train."
+
 // An input, or a layer.
 typedef struct {
     char name[FRL_NAME_SIZE];
@@ -19,6 +22,9 @@ typedef struct {
     int32_t
         owner; // The entry whose tensors a layer uses: itself, unless `weights_of` names another.
     bool is_read; // By a later layer.
+    bool names_initializer;
+    frl_initializer bias_initializer;
+    char *train; // Its own training options, as text that only training reads; or NULL.
 } frl_entry;
 
 typedef enum { FRL_CHANNELS_LAST, FRL_CHANNELS_FIRST } frl_data_layout;
@@ -30,6 +36,7 @@ typedef struct {
     int64_t seed;
     bool standardize;
     frl_data_layout layout;
+    frl_initializer initializer, bias_initializer; // Until they are spread over the layers.
 } frl_model_options;
 
 extern const frl_field frl_model_fields[];
@@ -49,6 +56,14 @@ void frl_description_free(frl_description *description);
 // Free the copy even if this fails.
 ferrule_status frl_description_copy(frl_description *out, const frl_description *description);
 
+// Appends a copy of `entry`, with its own options and inputs.
+ferrule_status frl_description_append(frl_description *description, const frl_entry *entry);
+void frl_entry_free_options(const ferrule_context *context, const frl_entry *entry);
+
+// Refuses a name that is taken, or is not plain text.
+ferrule_status frl_entry_set_name(frl_entry *entry, const frl_description *description,
+                                  const char *name);
+
 // A shape with no axes leaves it to the data.
 ferrule_status frl_description_add_input(frl_description *description, const char *name,
                                          const ferrule_shape *shape);
@@ -61,8 +76,18 @@ ferrule_status frl_description_add_layer(frl_description *description, const cha
 ferrule_status frl_description_set_options(frl_description *description, const char *text,
                                            const frl_settings *extra);
 
+// Hands the model's initializers on to the layers that name none of their own.
+void frl_description_spread_initializers(frl_description *description);
+
 // The index of the entry with this name, or -1.
 int32_t frl_description_find(const frl_description *description, const char *name);
+
+// The same for a layer, failing with a hint.
+ferrule_status frl_description_find_layer(int32_t *out, const frl_description *description,
+                                          const char *name);
+
+// Sets `marks` for each entry that a marked one depends on.
+void frl_description_mark_sources(bool *marks, const frl_description *description);
 
 // The first layer that takes an input as indices, or NULL.
 const frl_entry *frl_description_index_reader(const frl_description *description, int32_t input);

@@ -1,3 +1,4 @@
+// Reading a description from JSON.
 #include "model/description.h"
 
 #include "base/number.h"
@@ -76,15 +77,99 @@ static bool is_listed(const char *name, const char *const *names) {
     return *names != NULL;
 }
 
+// Whether an option's value is a choice with options of its own, which an object then stands for.
+static bool is_variant(const char *name) {
+    static const char *const endings[] = {"initializer", "schedule", "constraint", "weight_noise"};
+    for (size_t i = 0; i < FRL_COUNT(endings); i++) {
+        size_t length = strlen(name), own = strlen(endings[i]);
+        if (length >= own && strcmp(name + length - own, endings[i]) == 0) return true;
+    }
+    return false;
+}
+
+static ferrule_status read_variant(frl_text *out, const char *name, json_t *object) {
+    // These are options of the whole run, wherever they are written.
+    static const char *const hoisted[] = {"schedule_epochs", "final_fraction", NULL};
+    frl_text own = {.context = out->context}, value = own;
+    ferrule_status status = FERRULE_OK;
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(object, key, member) {
+        if (!status && strcmp(key, "type") != 0)
+            status = frl_json_to_option(is_listed(key, hoisted) ? out : &own, key, member);
+    }
+    frl_text_format(&value, own.length ? "%s[%s]" : "%s%s",
+                    json_string_value(json_object_get(object, "type")), frl_text_string(&own));
+    frl_option_append(out, name, frl_text_string(&value));
+    if (!status) status = value.status ? value.status : out->status;
+    frl_text_free(&own);
+    frl_text_free(&value);
+    return status;
+}
+
+static ferrule_status read_option(frl_text *out, const char *name, json_t *value) {
+    bool has_type = json_is_string(json_object_get(value, "type"));
+    return has_type && is_variant(name) ? read_variant(out, name, value)
+                                        : frl_json_to_option(out, name, value);
+}
+
 static ferrule_status read_options(frl_text *out, json_t *object, const char *const *skipped) {
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(object, name, value) {
         ferrule_status status =
-            is_listed(name, skipped) ? FERRULE_OK : frl_json_to_option(out, name, value);
+            is_listed(name, skipped) ? FERRULE_OK : read_option(out, name, value);
         if (status) return status;
     }
     return FERRULE_OK;
+}
+
+static ferrule_status append_with_prefix(frl_text *out, const char *prefix, const char *end,
+                                         const frl_text *options) {
+    frl_option option;
+    const char *cursor = frl_text_string(options);
+    ferrule_status status = options->status ? options->status : frl_option_next(&option, &cursor);
+    for (; !status && option.name[0]; status = frl_option_next(&option, &cursor)) {
+        char name[2 * FRL_NAME_SIZE];
+        frl_format(name, sizeof name, "%s%s%s", prefix, end, option.name);
+        frl_option_append(out, name, option.value);
+    }
+    return status ? status : out->status;
+}
+
+// An object that is not an option's value holds options for the tensors of one role, such as
+// "bias".
+static ferrule_status read_training(frl_text *out, json_t *section) {
+    if (section && !json_is_object(section))
+        return frl_fail(FERRULE_E_OPTION, "\"train\" must be an object, in braces");
+    frl_text scoped = {.context = out->context};
+    ferrule_status status = FERRULE_OK;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(section, name, value) {
+        if (status) break;
+        if (!json_is_object(value) || json_object_get(value, "type") || is_variant(name) ||
+            strcmp(name, "optimizer") == 0) {
+            status = read_option(out, name, value);
+            continue;
+        }
+        frl_text_clear(&scoped);
+        status = read_options(&scoped, value, (const char *const[]){NULL});
+        if (!status) status = append_with_prefix(out, name, ".", &scoped);
+    }
+    frl_text_free(&scoped);
+    return status;
+}
+
+static ferrule_status read_layer_options(frl_text *out, json_t *layer, bool is_expression) {
+    static const char *const plain[] = {"type", "inputs", "train", NULL};
+    static const char *const programmed[] = {"type", "inputs", "train", FRL_PROGRAM_KEYS, NULL};
+    frl_text train = {.context = out->context};
+    ferrule_status status = read_options(out, layer, is_expression ? programmed : plain);
+    if (!status) status = read_training(&train, json_object_get(layer, "train"));
+    if (!status) status = append_with_prefix(out, FRL_TRAIN_PREFIX, "", &train);
+    frl_text_free(&train);
+    return status;
 }
 
 static ferrule_status read_layer(frl_description *description, json_t *layer, size_t number) {
@@ -100,11 +185,7 @@ static ferrule_status read_layer(frl_description *description, json_t *layer, si
     ferrule_status status = frl_layer_type_resolve(&known, description->context, type);
     if (!status)
         status = read_sources(sources, &count, description, json_object_get(layer, "inputs"));
-    static const char *const plain[] = {"type", "inputs", NULL}, *const programmed[] = {
-                                                                     "type", "inputs",
-                                                                     FRL_PROGRAM_KEYS, NULL};
-    if (!status)
-        status = read_options(&options, layer, frl_is_expression(known) ? programmed : plain);
+    if (!status) status = read_layer_options(&options, layer, frl_is_expression(known));
     status = status ? frl_fail_in(status, "layer %zu", number)
                     : frl_description_add_layer(description, type, sources, count,
                                                 frl_text_string(&options));
@@ -129,8 +210,6 @@ static ferrule_status check_key(const char *key) {
 
 static ferrule_status read_model_options(frl_description *description, json_t *object) {
     json_t *train = json_object_get(object, "train"), *seed = json_object_get(train, "seed");
-    if (train && !json_is_object(train))
-        return frl_fail(FERRULE_E_OPTION, "\"train\" must be an object, in braces");
     frl_text options = {.context = description->context};
     ferrule_status status = FERRULE_OK;
     for (void *at = json_object_iter(object); at && !status; at = json_object_iter_next(object, at))
@@ -138,8 +217,8 @@ static ferrule_status read_model_options(frl_description *description, json_t *o
     if (!status) status = read_options(&options, object, sections);
     if (!status && seed) status = frl_json_to_option(&options, "seed", seed);
     if (!status) status = frl_description_set_options(description, frl_text_string(&options), NULL);
-    if (!status)
-        status = read_options(&description->train, train, (const char *const[]){"seed", NULL});
+    json_object_del(train, "seed");
+    if (!status) status = read_training(&description->train, train);
     frl_text_free(&options);
     return status;
 }
@@ -209,53 +288,4 @@ ferrule_status frl_description_from_json(frl_description *description, json_t *o
     for (size_t i = 0; i < json_array_size(layers) && !status; i++)
         status = read_layer(description, json_array_get(layers, i), i + 1);
     return status;
-}
-
-json_t *frl_shape_to_json(const ferrule_shape *shape) {
-    json_t *list = json_array();
-    for (int axis = 0; axis < shape->rank; axis++)
-        frl_json_append(&list, shape->sizes[axis] == FERRULE_FREE
-                                   ? json_null()
-                                   : json_integer(shape->sizes[axis]));
-    return list;
-}
-
-static json_t *layer_to_json(const frl_description *description, const frl_entry *entry) {
-    json_t *inputs = json_array();
-    for (int i = 0; i < entry->input_count; i++)
-        frl_json_append(&inputs, json_string(description->entries[entry->inputs[i]].name));
-    json_t *layer =
-        json_pack("{ss ss so}", "type", entry->type->name, "name", entry->name, "inputs", inputs);
-    const frl_entry *owner = &description->entries[entry->owner];
-    if (owner != entry) frl_json_set(&layer, "weights_of", json_string(owner->name));
-    if (frl_is_expression(entry->type)) {
-        frl_expression_config_write(&layer, entry->type, entry->config);
-        return layer;
-    }
-    frl_json_set_fields(&layer, entry->type->fields, entry->config);
-    if (frl_entry_wrapped(entry))
-        frl_json_set_fields(&layer, frl_entry_wrapped(entry)->fields,
-                            frl_wrapped_config(entry->config, entry->type->config_size));
-    return layer;
-}
-
-json_t *frl_description_to_json(const frl_description *description) {
-    json_t *inputs = json_object(), *layers = json_array(), *train = json_object();
-    for (int64_t i = 0; i < description->count; i++) {
-        const frl_entry *entry = &description->entries[i];
-        if (entry->type) {
-            frl_json_append(&layers, layer_to_json(description, entry));
-        } else {
-            frl_json_set(&inputs, entry->name,
-                         entry->shape.rank ? frl_shape_to_json(&entry->shape) : json_null());
-        }
-    }
-    frl_json_set_options(&train, frl_text_string(&description->train));
-    json_t *object = json_pack("{so so so}", "inputs", inputs, "layers", layers, "train", train);
-    frl_json_set_fields(&object, frl_model_fields, &description->options);
-    if (!description->data.length) return object;
-    json_t *data = json_object();
-    frl_json_set_options(&data, description->data.chars);
-    frl_json_set(&object, "data", data);
-    return object;
 }

@@ -11,7 +11,7 @@
 #include <xxhash.h>
 #pragma GCC diagnostic pop
 
-enum { PREFIX_SIZE = FRL_STATE_NAME_SIZE + sizeof "training//", PIECE_ELEMENTS = 8192 };
+enum { PIECE_ELEMENTS = 8192 };
 
 void frl_spans_write(const frl_span *spans, int count, frl_sink *sink, void *user) {
     for (const frl_span *span = spans; span < spans + count; span++) {
@@ -55,46 +55,50 @@ void frl_checksum(char digits[FRL_CHECKSUM_DIGITS + 1], const frl_span *header,
                (unsigned long long)XXH64_digest(&state));
 }
 
+void frl_slot_tensor_name(char name[FRL_FILE_NAME_SIZE], const frl_slot *slot,
+                          const frl_parameter *item) {
+    frl_format(name, FRL_FILE_NAME_SIZE, "training/%s/%s", slot->name, item->name);
+}
+
 // The parameters or the statistics, of the weights or of a slot.
 typedef struct {
     const char *prefix;
-    void *values;
     bool trainable;
     frl_tensor_role role;
+    const frl_slot *slot;
 } run;
 
 static ferrule_status visit_run(const ferrule_model *model, run part, frl_tensor_visitor *visit,
                                 void *user) {
     const frl_parameters *table = &model->parameters;
     ferrule_status status = FERRULE_OK;
-    for (const frl_parameter *item = table->items;
-         item && item < table->items + table->count && !status; item++) {
-        if (item->trainable != part.trainable) continue;
-        char name[sizeof item->name + PREFIX_SIZE];
-        frl_format(name, sizeof name, "%s%s", part.prefix, item->name);
-        frl_tensor tensor = {frl_model_dtype(model), item->shape, NULL};
-        tensor.data = frl_element(tensor.dtype, part.values, frl_parameter_start(table, item));
+    for (int64_t i = 0; i < table->count && !status; i++) {
+        const frl_parameter *item = &table->items[i];
+        if (item->trainable != part.trainable || (part.slot && part.slot->starts[i] < 0)) continue;
+        char name[FRL_FILE_NAME_SIZE];
+        frl_tensor tensor = frl_model_tensor_in(model, model->weights->values, i);
+        if (part.slot) {
+            frl_slot_tensor_name(name, part.slot, item);
+            tensor.data =
+                frl_element(tensor.dtype, model->training.slots.values, part.slot->starts[i]);
+        } else {
+            frl_format(name, sizeof name, "%s%s", part.prefix, item->name);
+        }
         status = visit(user, name, &tensor, part.role);
     }
     return status;
 }
 
 ferrule_status frl_file_visit(const ferrule_model *model, frl_tensor_visitor *visit, void *user) {
-    void *weights = model->weights->values;
-    run parameters = {"", weights, true, frl_model_is_half(model) ? FRL_AS_ROUNDED : FRL_AS_IS};
+    const frl_slots *slots = &model->training.slots;
+    run parameters = {"", true, frl_model_is_half(model) ? FRL_AS_ROUNDED : FRL_AS_IS};
     ferrule_status status = FERRULE_OK;
     if (!frl_model_is_half(model)) status = visit_run(model, parameters, visit, user);
     if (frl_model_has_masters(model))
+        status = visit_run(model, (run){FRL_MASTER_PREFIX, true, FRL_AS_MASTER}, visit, user);
+    if (!status) status = visit_run(model, (run){"", false, FRL_AS_IS}, visit, user);
+    for (int64_t i = 0; i < 2 * slots->count && !status; i++)
         status =
-            visit_run(model, (run){FRL_MASTER_PREFIX, weights, true, FRL_AS_MASTER}, visit, user);
-    if (!status) status = visit_run(model, (run){"", weights, false, FRL_AS_IS}, visit, user);
-    for (int i = 0; i < model->training.slot_count && !status; i++) {
-        const frl_slot *slot = &model->training.slots[i];
-        char prefix[PREFIX_SIZE];
-        frl_format(prefix, sizeof prefix, "training/%s/", slot->name);
-        status = visit_run(model, (run){prefix, slot->values, true, FRL_AS_IS}, visit, user);
-        if (!status && slot->has_statistics)
-            status = visit_run(model, (run){prefix, slot->values, false, FRL_AS_IS}, visit, user);
-    }
+            visit_run(model, (run){"", i % 2 == 0, FRL_AS_IS, &slots->items[i / 2]}, visit, user);
     return status || !frl_model_is_half(model) ? status : visit_run(model, parameters, visit, user);
 }

@@ -36,6 +36,12 @@ size_t frl_checksum_place(const frl_span *header);
 void frl_checksum(char digits[FRL_CHECKSUM_DIGITS + 1], const frl_span *header,
                   const frl_span *data, int count);
 
+enum { FRL_FILE_NAME_SIZE = 3 * FRL_NAME_SIZE };
+
+// The name in the file of a slot's values for a tensor.
+void frl_slot_tensor_name(char name[FRL_FILE_NAME_SIZE], const frl_slot *slot,
+                          const frl_parameter *item);
+
 // A parameter of a 16-bit model is in the file rounded and, with a training state, as a master too.
 typedef enum { FRL_AS_IS, FRL_AS_MASTER, FRL_AS_ROUNDED } frl_tensor_role;
 

@@ -59,23 +59,39 @@ static ferrule_status read_preprocessing(ferrule_model *model, const frl_safeten
     return status;
 }
 
-static ferrule_status read_training_state(ferrule_model *model, json_t *object) {
+// A slot covers the tensors for which the file has its values.
+static ferrule_status find_slot(ferrule_model *model, const frl_safetensors *archive,
+                                const char *name) {
+    frl_slots *slots = &model->training.slots;
+    const frl_parameters *table = &model->parameters;
+    ferrule_status status = frl_slots_want(slots, model->context, table, name, -1);
+    for (int64_t i = 0; i < table->count && !status; i++) {
+        char stored[FRL_FILE_NAME_SIZE];
+        frl_slot_tensor_name(stored, frl_slots_find(slots, name), &table->items[i]);
+        if (json_object_get(archive->header, stored))
+            status = frl_slots_want(slots, model->context, table, name, i);
+    }
+    return status;
+}
+
+static ferrule_status read_training_state(ferrule_model *model, const frl_safetensors *archive,
+                                          json_t *object) {
     frl_training_state *state = &model->training;
     json_t *slots = json_object_get(object, "slots"), *figures = json_object_get(object, "figures");
-    bool valid = model->adapted && json_array_size(slots) <= FRL_MOST_SLOTS &&
-                 json_object_size(figures) <= FRL_MOST_FIGURES;
+    bool valid =
+        json_array_size(slots) <= FRL_MOST_SLOTS && json_object_size(figures) <= FRL_MOST_FIGURES;
     for (size_t i = 0; valid && i < json_array_size(slots); i++) {
         const char *name = "";
         int has_statistics = 0;
         valid = json_unpack(json_array_get(slots, i), "{ss sb}", "name", &name, "has_statistics",
-                            &has_statistics) == 0;
-        frl_slot *slot = &state->slots[state->slot_count++];
-        frl_format(slot->name, sizeof slot->name, "%s", name);
-        slot->has_statistics = has_statistics;
-        slot->values = frl_allocate_raw(model->context, frl_slot_elements(model, has_statistics),
-                                        frl_dtype_size(frl_model_dtype(model)));
-        if (!slot->values) return FERRULE_E_MEMORY;
+                            &has_statistics) == 0 &&
+                strlen(name) < FRL_STATE_NAME_SIZE;
+        if (valid && find_slot(model, archive, name)) return FERRULE_E_MEMORY;
     }
+    frl_slots_lay_out(&state->slots, &model->parameters);
+    valid &= state->slots.elements <= (int64_t)(archive->data_bytes / sizeof(float));
+    if (valid && frl_slots_allocate(&state->slots, model->context, frl_model_dtype(model)))
+        return FERRULE_E_MEMORY;
     for (void *at = json_object_iter(figures); valid && at;
          at = json_object_iter_next(figures, at)) {
         frl_figure *figure = &state->figures[state->figure_count++];
@@ -114,7 +130,7 @@ static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archi
     ferrule_status status = frl_model_own_weights(model);
     if (!status) status = read_preprocessing(model, archive);
     if (!status) status = parse_metadata(&training, archive, "training");
-    if (!status && training) status = read_training_state(model, training);
+    if (!status && training) status = read_training_state(model, archive, training);
     json_decref(training);
     if (!status) status = frl_file_visit(model, read_tensor, &(reading){archive, model});
     if (!status) status = frl_model_check_storable(model);

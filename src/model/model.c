@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/suggest.h"
+#include "model/edition.h"
 
 #include <string.h>
 
@@ -118,6 +119,7 @@ ferrule_status frl_model_create(ferrule_model **out, frl_description *descriptio
                                 const char *options) {
     ferrule_model *model = NULL;
     ferrule_status status = frl_description_set_options(description, options, NULL);
+    if (!status) frl_description_spread_initializers(description);
     if (!status) status = frl_model_new(&model, description);
     if (!status && model->ports.count) status = frl_model_initialize(model);
     frl_description_free(description);
@@ -134,8 +136,8 @@ void ferrule_model_free(ferrule_model *model) {
     const ferrule_context *context = model->context;
     for (int64_t i = 0; i < model->ports.count; i++)
         frl_encoder_free(&model->ports.items[i].encoder, context);
-    for (int i = 0; i < model->training.slot_count; i++)
-        frl_release(context, model->training.slots[i].values);
+    frl_slots_free(&model->training.slots, context);
+    frl_editions_free(model);
     frl_weights_release(model->weights, context);
     frl_release(context, model->ports.items);
     frl_release(context, model->parameters.items);

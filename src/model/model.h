@@ -3,6 +3,7 @@
 #define FRL_MODEL_MODEL_H
 
 #include "model/network.h"
+#include "model/slots.h"
 
 #include <ferrule/model.h>
 
@@ -13,14 +14,7 @@ typedef struct {
     alignas(FRL_ALIGNMENT) unsigned char values[];
 } frl_weights;
 
-enum { FRL_MOST_SLOTS = 8, FRL_MOST_FIGURES = 32, FRL_STATE_NAME_SIZE = 32 };
-
-// A value for each parameter, and perhaps for each statistic, laid out as the weights are.
-typedef struct {
-    char name[FRL_STATE_NAME_SIZE];
-    bool has_statistics;
-    void *values;
-} frl_slot;
+enum { FRL_MOST_FIGURES = 64 };
 
 typedef struct {
     char name[FRL_STATE_NAME_SIZE];
@@ -29,9 +23,9 @@ typedef struct {
 
 // What training needs in order to go on. The model stores it and gives it no meaning.
 typedef struct {
-    frl_slot slots[FRL_MOST_SLOTS];
+    frl_slots slots;
     frl_figure figures[FRL_MOST_FIGURES];
-    int slot_count, figure_count;
+    int figure_count;
 } frl_training_state;
 
 struct ferrule_model {
@@ -42,6 +36,10 @@ struct ferrule_model {
     frl_parameters parameters;
     frl_ports ports;
     frl_weights *weights;
+
+    // Every set of weights that has been published, and the one that live predictors are to use.
+    struct frl_edition *editions;
+    _Atomic(struct frl_edition *) latest_edition;
 
     frl_training_state training;
     bool adapted;
@@ -85,10 +83,20 @@ ferrule_status frl_check_storable(ferrule_dtype stored_dtype, const char *name,
                                   const frl_tensor *tensor);
 ferrule_status frl_model_check_storable(const ferrule_model *model);
 
-static inline int64_t frl_slot_elements(const ferrule_model *model, bool has_statistics) {
-    return has_statistics ? frl_parameters_elements(&model->parameters)
-                          : model->parameters.trainable_elements;
+static inline int64_t frl_model_element_bytes(const ferrule_model *model) {
+    return (int64_t)frl_dtype_size(frl_model_dtype(model));
 }
+
+// Of the parameters and the statistics.
+static inline int64_t frl_model_weight_bytes(const ferrule_model *model) {
+    return frl_parameters_elements(&model->parameters) * frl_model_element_bytes(model);
+}
+
+// Tensor number `index`, in a set of weights.
+frl_tensor frl_model_tensor_in(const ferrule_model *model, void *values, int64_t index);
+
+// Finds a tensor's number, or fails with a hint.
+ferrule_status frl_model_find_tensor(int64_t *out, const ferrule_model *model, const char *name);
 
 // Call before changing the weights: gives the model a set of its own if it has none, or shares it.
 ferrule_status frl_model_own_weights(ferrule_model *model);
@@ -106,8 +114,10 @@ void frl_weights_release(frl_weights *weights, const ferrule_context *context);
 void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *model, void *values);
 
 // The name of the first tensor in `values` that holds NaN or infinity, or NULL.
-const char *frl_model_find_non_finite(const ferrule_model *model, const void *values,
-                                      bool has_statistics);
+const char *frl_model_find_non_finite(const ferrule_model *model, const void *values);
+
+// Refuses, by name, a tensor that could not be saved.
+ferrule_status frl_model_check_finite(const ferrule_model *model);
 
 // The index of the port that `name` means on one side; NULL means the only one.
 ferrule_status frl_model_find_port(int64_t *out, const ferrule_model *model, const char *name,

@@ -4,6 +4,8 @@
 #include "data/sample_weights.h"
 #include "plan/fuse.h"
 
+#include <math.h>
+
 void frl_network_free(frl_network *network) {
     if (!network->description) return;
     frl_plan_free(&network->plan);
@@ -111,9 +113,17 @@ ferrule_status frl_network_explain_fault(frl_network *network) {
     return frl_fail_in_entry(FERRULE_E_NUMERIC, &network->description->entries[entry]);
 }
 
-void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step) {
+ferrule_status frl_network_find_loss(frl_network *network) {
+    frl_plan_run(&network->plan, 0, network->plan.commit_step);
+    if (!network->loss || isfinite(frl_get(frl_plan_tensor(&network->plan, network->loss), 0)))
+        return FERRULE_OK;
+    return frl_network_explain_fault(network);
+}
+
+void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step,
+                           int64_t first_example) {
     int64_t *clock = frl_plan_tensor(&network->plan, network->clock)->data;
     clock[FRL_CLOCK_SEED] = seed;
     clock[FRL_CLOCK_STEP] = step;
-    clock[FRL_CLOCK_FIRST_EXAMPLE] = 0;
+    clock[FRL_CLOCK_FIRST_EXAMPLE] = first_example;
 }

@@ -23,7 +23,9 @@ typedef struct {
     frl_terminal *terminals; // The inputs, then the outputs, as in frl_ports.
     int64_t input_count, terminal_count;
     frl_value clock;
-    frl_value loss; // The sum of the outputs' mean losses.
+    frl_value loss;       // The sum of the mean losses.
+    frl_value inner_loss; // The part of it that is not an output's, but a layer's own.
+    frl_value penalty;    // Training's regularisers, which are not a part of it.
     frl_carries carries;
 } frl_network;
 
@@ -39,6 +41,11 @@ typedef struct {
     // are indices, and `mask_ranks`, unless NULL, has the axes of each terminal's mask, or 0.
     const frl_feed *feed;
     const int *mask_ranks;
+
+    // What training asks of each entry and of each tensor; either may be NULL.
+    const frl_conduct *conducts;
+    const frl_weight_noise *weight_noises;
+    bool only_pretrains; // No loss is wanted but those that the conducts ask for.
 
     frl_parameters *declared; // To fill the table, rather than only read it.
 } frl_build_options;
@@ -85,6 +92,10 @@ ferrule_status frl_network_load(frl_network *network, void *const regions[FRL_MA
 // For a batch whose loss is not finite: runs it again, and fails, naming the first layer at fault.
 ferrule_status frl_network_explain_fault(frl_network *network);
 
-void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step);
+// Runs what is loaded as far as its loss, changing nothing, and explains one that is not finite.
+ferrule_status frl_network_find_loss(frl_network *network);
+
+void frl_network_set_clock(const frl_network *network, int64_t seed, int64_t step,
+                           int64_t first_example);
 
 #endif

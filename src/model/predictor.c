@@ -2,7 +2,7 @@
 
 typedef struct {
     int64_t batch, length;
-    bool stateful;
+    bool stateful, live;
 } predictor_options;
 
 static const frl_field fields[] = {
@@ -12,6 +12,8 @@ static const frl_field fields[] = {
      "The number of steps to prepare for."},
     {FRL_FIELD(predictor_options, stateful), FRL_BOOLEAN, "false",
      "Whether each run goes on from the last."},
+    {FRL_FIELD(predictor_options, live), FRL_BOOLEAN, "false",
+     "Whether each run has the weights that were last published."},
     {0},
 };
 
@@ -30,7 +32,7 @@ static ferrule_status build(frl_network *network, const ferrule_predictor *predi
 static ferrule_status choose_network(ferrule_predictor *predictor) {
     const frl_network *masked = &predictor->masked;
     bool has_masks = false, suits = masked->description;
-    for (int64_t i = 0; i < predictor->model->ports.input_count; i++) {
+    for (int64_t i = 0; i < predictor->ports.input_count; i++) {
         has_masks |= predictor->mask_ranks[i] > 0;
         suits = suits && predictor->mask_ranks[i] ==
                              frl_shape_of(&masked->graph, masked->terminals[i].mask).rank;
@@ -49,7 +51,7 @@ static ferrule_status choose_network(ferrule_predictor *predictor) {
 // in which of them have one needs no new network.
 static ferrule_status bind(ferrule_predictor *predictor) {
     const frl_given *pending = predictor->pending;
-    int64_t count = predictor->model->ports.input_count;
+    int64_t count = predictor->ports.input_count;
     bool masks_all = predictor->always_masks;
     for (int64_t i = 0; i < count; i++) masks_all |= frl_example_mask_rank(&pending[i].example) > 0;
     for (int64_t i = 0; i < count; i++) {
@@ -68,13 +70,13 @@ static ferrule_status bind(ferrule_predictor *predictor) {
 }
 
 static void forget_pending(ferrule_predictor *predictor) {
-    for (int64_t i = 0; i < predictor->model->ports.input_count; i++)
+    for (int64_t i = 0; i < predictor->ports.input_count; i++)
         predictor->pending[i] = (frl_given){0};
 }
 
 // Takes the memory for a batch, unless the size of an input is not known yet.
 static ferrule_status reserve(ferrule_predictor *predictor, int64_t batch, int64_t length) {
-    const frl_ports *ports = &predictor->model->ports;
+    const frl_ports *ports = &predictor->ports;
     bool is_known = true, has_sequence = false;
     for (int64_t i = 0; i < ports->input_count; i++) {
         ferrule_shape *shape = &predictor->pending[i].example.shape;
@@ -95,15 +97,37 @@ static ferrule_status reserve(ferrule_predictor *predictor, int64_t batch, int64
     return status;
 }
 
+static ferrule_status take_weights(ferrule_predictor *predictor, bool is_live) {
+    const ferrule_model *model = predictor->model;
+    if (is_live) predictor->edition = frl_edition_take(model, NULL);
+    if (is_live && !predictor->edition)
+        return frl_fail(FERRULE_E_USAGE, "a live predictor needs weights to start with; call "
+                                         "ferrule_model_publish first");
+    ferrule_status status =
+        is_live ? FERRULE_OK : frl_model_served_weights(&predictor->weights, model);
+    if (status) return status;
+    frl_model_regions(predictor->regions, model,
+                      is_live ? predictor->edition->values : predictor->weights->values);
+    return frl_ports_mirror(&predictor->ports, model->context,
+                            is_live ? &predictor->edition->ports : &model->ports);
+}
+
+static void take_latest_edition(ferrule_predictor *predictor) {
+    frl_edition *latest = frl_edition_take(predictor->model, predictor->edition);
+    if (latest == predictor->edition) return;
+    predictor->edition = latest;
+    frl_model_regions(predictor->regions, predictor->model, latest->values);
+    frl_scaling_blend(&predictor->ports, &latest->ports, 1);
+}
+
 static ferrule_status prepare(ferrule_predictor *predictor, const predictor_options *options) {
     const ferrule_model *model = predictor->model;
     const ferrule_context *context = model->context;
     predictor->ports_refitted = model->ports_refitted;
     predictor->is_stateful = options->stateful;
     predictor->network = &predictor->plain;
-    ferrule_status status = frl_model_served_weights(&predictor->weights, model);
+    ferrule_status status = take_weights(predictor, options->live);
     if (status) return status;
-    frl_model_regions(predictor->regions, model, predictor->weights->values);
     predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
     predictor->copies = frl_allocate(context, model->ports.input_count, sizeof(frl_input_copy));
     predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));
@@ -153,9 +177,11 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
     frl_states_free(&predictor->states);
     frl_feed_free(&predictor->feed);
     frl_weights_release(predictor->weights, context);
-    for (int64_t i = 0; predictor->copies && i < predictor->model->ports.input_count; i++)
+    for (int64_t i = 0; predictor->copies && i < predictor->ports.input_count; i++)
         frl_release(context, predictor->copies[i].values);
     frl_release(context, predictor->copies);
+    frl_ports_mirror_free(&predictor->ports, context);
+    frl_edition_leave(predictor->edition);
     frl_release(context, predictor->pending);
     frl_release(context, predictor->mask_ranks);
     frl_release(context, predictor->positions);
@@ -164,6 +190,7 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
 
 ferrule_status frl_predictor_begin(ferrule_predictor *predictor) {
     predictor->has_outputs = predictor->is_one_step = predictor->is_packed = false;
+    if (predictor->edition) take_latest_edition(predictor);
     if (predictor->ports_refitted == predictor->model->ports_refitted) return FERRULE_OK;
     return frl_fail(
         FERRULE_E_USAGE,
@@ -221,7 +248,7 @@ static ferrule_status finish(ferrule_predictor *predictor, ferrule_status status
 
 ferrule_status frl_predictor_run_rows(ferrule_predictor *predictor, const frl_feed *feed,
                                       const int64_t *rows, int64_t count) {
-    for (int64_t i = 0; i < predictor->model->ports.input_count; i++)
+    for (int64_t i = 0; i < predictor->ports.input_count; i++)
         predictor->mask_ranks[i] = feed->channels[i].mask_rank;
     ferrule_status status = frl_predictor_begin(predictor);
     if (!status) status = choose_network(predictor);
@@ -231,7 +258,7 @@ ferrule_status frl_predictor_run_rows(ferrule_predictor *predictor, const frl_fe
 }
 
 static ferrule_status check_pending(ferrule_predictor *predictor) {
-    const frl_ports *ports = &predictor->model->ports;
+    const frl_ports *ports = &predictor->ports;
     const frl_given *pending = predictor->pending;
     predictor->is_one_step = predictor->is_stateful;
     for (int64_t i = 0; i < ports->input_count; i++) {
@@ -253,7 +280,7 @@ static ferrule_status load_pending(ferrule_predictor *predictor) {
     ferrule_status status = frl_predictor_begin(predictor);
     if (!status) status = check_pending(predictor);
     if (!status) status = bind(predictor);
-    for (int64_t i = 0; i < predictor->model->ports.input_count && !status; i++)
+    for (int64_t i = 0; i < predictor->ports.input_count && !status; i++)
         status = frl_predictor_write_input(predictor, i);
     return status;
 }
@@ -273,7 +300,7 @@ ferrule_status frl_predictor_run_into(float *output, ferrule_predictor *predicto
 
 static ferrule_status write_record(const ferrule_predictor *predictor, int64_t port,
                                    const frl_header *header, const char *const *cells) {
-    const frl_encoder *encoder = &predictor->model->ports.items[port].encoder;
+    const frl_encoder *encoder = &predictor->ports.items[port].encoder;
     const frl_network *network = predictor->network;
     const frl_terminal *input = &network->terminals[port];
     ferrule_status status = frl_encoder_locate(predictor->positions, encoder, header);
@@ -298,7 +325,7 @@ static ferrule_status write_record(const ferrule_predictor *predictor, int64_t p
 ferrule_status ferrule_predict_record(ferrule_predictor *predictor, const char *const *names,
                                       const char *const *cells, size_t count) {
     if (!predictor || !cells) return frl_fail_null();
-    const frl_port *port = &predictor->model->ports.items[0];
+    const frl_port *port = &predictor->ports.items[0];
     ferrule_shape shape = port->shape;
     ferrule_status status = frl_predictor_begin(predictor);
     predictor->is_one_step = frl_predictor_steps(predictor, 0);
@@ -308,7 +335,7 @@ ferrule_status ferrule_predict_record(ferrule_predictor *predictor, const char *
     if (!status && frl_shape_count(&shape) != frl_encoder_width(&port->encoder))
         status = frl_fail(FERRULE_E_USAGE, "to this model a record is one step of a sequence; make "
                                            "the predictor with stateful=true");
-    const frl_ports *ports = &predictor->model->ports;
+    const frl_ports *ports = &predictor->ports;
     for (int64_t i = 0; i < ports->input_count; i++)
         predictor->pending[i] =
             (frl_given){.example.shape = i ? ports->items[i].shape : shape, .count = 1};

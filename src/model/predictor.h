@@ -3,7 +3,7 @@
 #ifndef FRL_MODEL_PREDICTOR_H
 #define FRL_MODEL_PREDICTOR_H
 
-#include "model/model.h"
+#include "model/edition.h"
 #include "model/state.h"
 
 #include <ferrule/predict.h>
@@ -25,7 +25,9 @@ typedef struct {
 
 struct ferrule_predictor {
     const ferrule_model *model;
-    frl_weights *weights;
+    frl_weights *weights; // One of these two: the second if it is live.
+    frl_edition *edition;
+    frl_ports ports; // The model's, with the scaling that goes with those weights.
     void *regions[FRL_MAX_REGIONS];
     bool ports_refitted; // As the model was when the predictor was made.
 
@@ -45,7 +47,8 @@ struct ferrule_predictor {
     bool has_outputs, is_one_step, is_packed; // Of the latest run.
 };
 
-// Forgets the latest outputs, and refuses a predictor that no longer suits its model.
+// Forgets the latest outputs, takes up any newer edition, and refuses a predictor that no longer
+// suits its model.
 ferrule_status frl_predictor_begin(ferrule_predictor *predictor);
 
 // Whether an input takes its steps in pieces of any length.

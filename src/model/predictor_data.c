@@ -10,8 +10,7 @@ ferrule_status ferrule_predictor_set_data(ferrule_predictor *predictor, const fe
                         "a data set's examples are whole; use a predictor that is not stateful");
     ferrule_status status = frl_predictor_begin(predictor);
     if (!status)
-        status =
-            frl_feed_init(&predictor->feed, data, &predictor->model->ports, FRL_FOR_PREDICTION);
+        status = frl_feed_init(&predictor->feed, data, &predictor->ports, FRL_FOR_PREDICTION);
     if (status) frl_feed_free(&predictor->feed);
     return status;
 }

@@ -29,7 +29,7 @@ static ferrule_shape with_steps(const frl_port *port, const ferrule_shape *frame
 
 static ferrule_status accept_values(frl_given *given, const ferrule_predictor *predictor,
                                     int64_t index, const frl_tensor *examples) {
-    const frl_port *port = &predictor->model->ports.items[index];
+    const frl_port *port = &predictor->ports.items[index];
     frl_port loosened = *port;
     if (frl_predictor_steps(predictor, index)) loosened.shape.sizes[0] = FERRULE_FREE;
     ferrule_shape shape;
@@ -48,7 +48,7 @@ ferrule_status ferrule_predictor_set_input(ferrule_predictor *predictor, const c
     ferrule_status status = take_input(&(frl_given){0}, &index, predictor, name);
     if (!status) status = check_array(dtype, &shape);
     if (status) return status;
-    const frl_port *port = &predictor->model->ports.items[index];
+    const frl_port *port = &predictor->ports.items[index];
     frl_given given = {.count = shape.sizes[0]};
     frl_tensor examples = {dtype, frl_shape_example(&shape), (void *)values};
     given.is_one_step = frl_predictor_steps(predictor, index) && shape.rank <= port->shape.rank;
@@ -87,7 +87,7 @@ ferrule_status ferrule_predictor_set_packed_input(ferrule_predictor *predictor, 
     ferrule_status status = take_input(&(frl_given){0}, &index, predictor, name);
     if (!status) status = check_array(dtype, &shape);
     if (status) return status;
-    const frl_port *port = &predictor->model->ports.items[index];
+    const frl_port *port = &predictor->ports.items[index];
     int64_t longest = frl_predictor_steps(predictor, index) ? 1 : frl_max(port->shape.sizes[0], 1);
     status = find_longest(&longest, port, starts, count, shape.sizes[0]);
     frl_given given = {.count = (int64_t)count, .starts = starts};
@@ -104,7 +104,7 @@ static ferrule_status take_for_masking(frl_given *given, int64_t *index,
                                        ferrule_predictor *predictor, const char *name) {
     ferrule_status status = take_input(given, index, predictor, name);
     if (status || (given->example.values && !given->starts)) return status;
-    return frl_fail(FERRULE_E_USAGE, "input '%s' %s", predictor->model->ports.items[*index].name,
+    return frl_fail(FERRULE_E_USAGE, "input '%s' %s", predictor->ports.items[*index].name,
                     given->starts ? "is packed, so it has no padding to mask"
                                   : "has not been set for this run; set it before its mask");
 }
@@ -150,7 +150,7 @@ ferrule_status ferrule_predictor_set_lengths(ferrule_predictor *predictor, const
 ferrule_status ferrule_predict(ferrule_predictor *predictor, float *output, size_t output_count,
                                const float *input, size_t input_count) {
     if (!predictor || !output || !input) return frl_fail_null();
-    const frl_port *port = &predictor->model->ports.items[0];
+    const frl_port *port = &predictor->ports.items[0];
     ferrule_shape whole = frl_port_outer_shape(port, &port->shape);
     ferrule_shape example =
         frl_predictor_steps(predictor, 0) ? frl_shape_example(&port->shape) : port->shape;

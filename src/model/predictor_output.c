@@ -44,8 +44,7 @@ static int64_t next_shown(const output_view *output, int64_t position) {
 }
 
 static output_view view_of(const ferrule_predictor *predictor, int64_t index) {
-    output_view output = {&predictor->model->ports.items[index],
-                          frl_predictor_output(predictor, index),
+    output_view output = {&predictor->ports.items[index], frl_predictor_output(predictor, index),
                           frl_predictor_output_mask(predictor, index)};
     const ferrule_shape *padded = &output.values->shape;
     output.shape = *padded;

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t header_bytes;
     json_t *header_text;
     char digits[FRL_CHECKSUM_DIGITS + 1];
-    frl_span spans[5 + 2 + FRL_MOST_SLOTS];
+    frl_span spans[5 + 3];
     int count;
     size_t size_bytes;
 } image;
@@ -26,11 +26,14 @@ static json_t *preprocessing_to_json(const ferrule_model *model) {
     return object;
 }
 
-static json_t *training_to_json(const frl_training_state *state) {
+static json_t *training_to_json(const ferrule_model *model) {
+    const frl_training_state *state = &model->training;
     json_t *slots = json_array(), *figures = json_object();
-    for (int i = 0; i < state->slot_count; i++)
-        frl_json_append(&slots, json_pack("{ss sb}", "name", state->slots[i].name, "has_statistics",
-                                          state->slots[i].has_statistics));
+    for (int64_t i = 0; i < state->slots.count; i++) {
+        const frl_slot *slot = &state->slots.items[i];
+        frl_json_append(&slots, json_pack("{ss sb}", "name", slot->name, "has_statistics",
+                                          frl_slot_has_statistics(slot, &model->parameters)));
+    }
     for (int i = 0; i < state->figure_count; i++)
         frl_json_set(&figures, state->figures[i].name, frl_json_number(state->figures[i].value));
     return json_pack("{so so}", "slots", slots, "figures", figures);
@@ -66,7 +69,7 @@ static ferrule_status make_header(json_t **out, const ferrule_model *model) {
     if (model->adapted)
         frl_json_set(&metadata, "preprocessing", frl_json_as_string(preprocessing_to_json(model)));
     if (model->training.figure_count)
-        frl_json_set(&metadata, "training", frl_json_as_string(training_to_json(&model->training)));
+        frl_json_set(&metadata, "training", frl_json_as_string(training_to_json(model)));
     declaration state = {json_pack("{so}", "__metadata__", metadata), 0,
                          model->description.options.stored_dtype};
     ferrule_status status = frl_file_visit(model, declare, &state);
@@ -81,12 +84,10 @@ static void add_data(image *file, const ferrule_model *model) {
     size_t left_out = frl_model_is_half(model) && !frl_model_has_masters(model) ? parameters : 0;
     file->spans[file->count++] =
         (frl_span){model->weights->values + left_out * size,
-                   ((size_t)frl_slot_elements(model, true) - left_out) * size};
-    for (int i = 0; i < model->training.slot_count; i++) {
-        const frl_slot *slot = &model->training.slots[i];
-        file->spans[file->count++] =
-            (frl_span){slot->values, (size_t)frl_slot_elements(model, slot->has_statistics) * size};
-    }
+                   (size_t)frl_model_weight_bytes(model) - left_out * size};
+    const frl_slots *slots = &model->training.slots;
+    if (slots->elements)
+        file->spans[file->count++] = (frl_span){slots->values, (size_t)slots->elements * size};
     if (frl_model_is_half(model))
         file->spans[file->count++] =
             (frl_span){model->weights->values, parameters * sizeof(uint16_t),

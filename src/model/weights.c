@@ -2,6 +2,8 @@
 
 #include "base/suggest.h"
 
+#include <ferrule/weights.h>
+
 #include <string.h>
 
 frl_weights *frl_weights_retain(frl_weights *weights) {
@@ -15,8 +17,7 @@ void frl_weights_release(frl_weights *weights, const ferrule_context *context) {
 
 // Their values are left unset if the model has no weights yet.
 static ferrule_status copy_weights(frl_weights **out, const ferrule_model *model) {
-    int64_t size = frl_parameters_elements(&model->parameters) *
-                   (int64_t)frl_dtype_size(frl_model_dtype(model));
+    int64_t size = frl_model_weight_bytes(model);
     frl_weights *weights = frl_allocate_raw(model->context, (int64_t)sizeof *weights + size, 1);
     if (!weights) return frl_fail_in(FERRULE_E_MEMORY, "the model's weights");
     atomic_init(&weights->references, 1);
@@ -64,11 +65,10 @@ void frl_model_regions(void *regions[FRL_MAX_REGIONS], const ferrule_model *mode
         frl_element(frl_model_dtype(model), values, model->parameters.trainable_elements);
 }
 
-const char *frl_model_find_non_finite(const ferrule_model *model, const void *values,
-                                      bool has_statistics) {
+const char *frl_model_find_non_finite(const ferrule_model *model, const void *values) {
     const frl_parameters *table = &model->parameters;
-    int64_t at = frl_find_non_finite(frl_model_dtype(model), values,
-                                     frl_slot_elements(model, has_statistics));
+    int64_t at =
+        frl_find_non_finite(frl_model_dtype(model), values, frl_parameters_elements(table));
     for (int64_t i = 0; i < table->count && at >= 0; i++) {
         int64_t start = frl_parameter_start(table, &table->items[i]);
         if (at >= start && at < start + frl_shape_count(&table->items[i].shape))
@@ -83,20 +83,33 @@ const char *ferrule_model_tensor(const ferrule_model *model, size_t index, ferru
     return model->parameters.items[index].name;
 }
 
-// Finds a tensor, and checks what the caller says of it.
-static ferrule_status locate(const frl_parameter **out, const ferrule_model *model,
-                             const char *name, ferrule_dtype dtype, size_t count) {
+frl_tensor frl_model_tensor_in(const ferrule_model *model, void *values, int64_t index) {
+    const frl_parameter *item = &model->parameters.items[index];
+    ferrule_dtype dtype = frl_model_dtype(model);
+    return (frl_tensor){dtype, item->shape,
+                        frl_element(dtype, values, frl_parameter_start(&model->parameters, item))};
+}
+
+ferrule_status frl_model_find_tensor(int64_t *out, const ferrule_model *model, const char *name) {
     ferrule_status status = frl_model_check_complete(model);
     if (status) return status;
     const frl_parameters *table = &model->parameters;
-    const frl_parameter *found = frl_parameters_find(table, name);
-    if (!found) {
-        frl_suggestion suggestion = {.given = name};
-        for (int64_t i = 0; i < table->count; i++)
-            frl_suggestion_offer(&suggestion, table->items[i].name);
-        return frl_fail(FERRULE_E_USAGE, "the model has no tensor named '%s'; %s", name,
-                        frl_suggestion_hint(&suggestion));
-    }
+    for (*out = 0; *out < table->count; ++*out)
+        if (strcmp(table->items[*out].name, name) == 0) return FERRULE_OK;
+    frl_suggestion suggestion = {.given = name};
+    for (int64_t i = 0; i < table->count; i++)
+        frl_suggestion_offer(&suggestion, table->items[i].name);
+    return frl_fail(FERRULE_E_USAGE, "the model has no tensor named '%s'; %s", name,
+                    frl_suggestion_hint(&suggestion));
+}
+
+// Finds a tensor, and checks what the caller says of it.
+static ferrule_status locate(const frl_parameter **out, const ferrule_model *model,
+                             const char *name, ferrule_dtype dtype, size_t count) {
+    int64_t index = 0;
+    ferrule_status status = frl_model_find_tensor(&index, model, name);
+    if (status) return status;
+    const frl_parameter *found = &model->parameters.items[index];
     if (!frl_dtype_is_real(dtype))
         return frl_fail(FERRULE_E_USAGE, "a tensor is copied as a floating-point type");
     if (count != (size_t)frl_shape_count(&found->shape))
@@ -154,6 +167,49 @@ ferrule_status ferrule_model_set_tensor(ferrule_model *model, const char *name, 
     return FERRULE_OK;
 }
 
+ferrule_status ferrule_model_view(ferrule_tensor *out, const ferrule_model *model,
+                                  const char *name) {
+    if (out) *out = (ferrule_tensor){0};
+    if (!out || !model) return frl_fail_null();
+    int64_t index = 0;
+    ferrule_status status =
+        name ? frl_model_find_tensor(&index, model, name) : frl_model_check_complete(model);
+    if (status) return status;
+    if (!name && model->parameters.trainable_elements == 0)
+        return frl_fail(FERRULE_E_USAGE, "the model has no parameters");
+    frl_tensor found = frl_model_tensor_in(model, model->weights->values, index);
+    if (name) return ferrule_tensor_wrap(out, found.dtype, found.shape, NULL, found.data);
+    return ferrule_tensor_wrap(out, found.dtype,
+                               FERRULE_SHAPE(model->parameters.trainable_elements), NULL,
+                               model->weights->values);
+}
+
+ferrule_status ferrule_model_begin_edit(ferrule_tensor *out, ferrule_model *model,
+                                        const char *name) {
+    ferrule_status status = ferrule_model_view(out, model, name);
+    if (status) return status;
+    *out = (ferrule_tensor){0};
+    status = frl_model_own_weights(model);
+    return status ? status : ferrule_model_view(out, model, name);
+}
+
+ferrule_status frl_model_check_finite(const ferrule_model *model) {
+    const char *name = frl_model_find_non_finite(model, model->weights->values);
+    return name ? frl_fail(FERRULE_E_NUMERIC, "'%s' holds NaN or infinity", name)
+                : frl_model_check_storable(model);
+}
+
+ferrule_status ferrule_model_end_edit(ferrule_model *model) {
+    if (!model) return frl_fail_null();
+    ferrule_status status = frl_model_check_complete(model);
+    if (!status) status = frl_model_check_finite(model);
+    if (!status) status = frl_model_own_weights(model);
+    if (status) return status;
+    if (!frl_model_has_masters(model)) frl_model_round(model, model->weights->values);
+    model->untouched = false;
+    return FERRULE_OK;
+}
+
 ferrule_status ferrule_model_drop_training_state(ferrule_model *model) {
     if (!model) return frl_fail_null();
     if (model->has_trainer)
@@ -164,8 +220,7 @@ ferrule_status ferrule_model_drop_training_state(ferrule_model *model) {
         if (status) return status;
         frl_model_round(model, model->weights->values);
     }
-    for (int i = 0; i < model->training.slot_count; i++)
-        frl_release(model->context, model->training.slots[i].values);
+    frl_slots_free(&model->training.slots, model->context);
     model->training = (frl_training_state){0};
     return FERRULE_OK;
 }

@@ -24,7 +24,7 @@ extern const frl_op frl_op_gather;      // (table [rows, width], indices, mask) 
 extern const frl_op frl_op_scatter_add; // (<table>, indices, mask, dy)
 
 // As frl_op_update on the result of scatter_add, but only for the rows that the indices name.
-extern const frl_op frl_op_rows_update; // (weights, first, second, rates, dy, indices, mask)
+extern const frl_op frl_op_rows_update; // (weights, first, second, third, rates, dy, indices, mask)
 
 enum { FRL_UPDATE_INDICES = FRL_UPDATE_GRADIENT + 1 };
 

@@ -127,11 +127,18 @@ frl_value frl_log_sum_exp(frl_graph *graph, frl_value x) {
     return frl_reduce(graph, FRL_SUM, frl_add(graph, parts[0], parts[1]), rank - 1, rank);
 }
 
+frl_value frl_draw(frl_graph *graph, bool is_normal, uint64_t stream, frl_value like,
+                   frl_value clock) {
+    frl_random_attributes attributes = {{is_normal ? FRL_NORMAL : FRL_UNIFORM, 0, 1}, stream};
+    return frl_apply(graph, &frl_op_random, FRL_OPERANDS(like, clock), &attributes);
+}
+
 double frl_random_draw(const frl_random_attributes *attributes, const int64_t *clock,
                        int64_t example, int64_t position) {
     static const int64_t stopped[FRL_CLOCK_SIZE] = {0};
-    uint64_t key = frl_dropout_key(&(frl_dropout_attributes){.stream = attributes->stream},
-                                   clock ? clock : stopped, example);
-    return (attributes->is_normal ? frl_random_normal : frl_random_uniform)(key,
-                                                                            (uint64_t)position);
+    if (!clock) clock = stopped;
+    if (attributes->is_of_weights) example -= clock[FRL_CLOCK_FIRST_EXAMPLE];
+    uint64_t key =
+        frl_dropout_key(&(frl_dropout_attributes){.stream = attributes->stream}, clock, example);
+    return frl_distribution_draw(&attributes->distribution, key, (uint64_t)position);
 }

@@ -2,6 +2,7 @@
 #ifndef FRL_OP_MATH_H
 #define FRL_OP_MATH_H
 
+#include "base/distribution.h"
 #include "op/ops.h"
 
 typedef enum {
@@ -49,12 +50,17 @@ typedef struct {
 extern const frl_op frl_op_constant; // (<any value>)
 
 typedef struct {
-    bool is_normal; // Standard normal, or else uniform between 0 and 1.
+    frl_distribution distribution;
     uint64_t stream;
+    bool is_of_weights; // Axis 0 does not count examples.
 } frl_random_attributes;
 
 // Draws depend on the clock as dropout's do. With no clock, they are those of a clock of zeros.
 extern const frl_op frl_op_random; // (<like>, clock)
+
+// Standard normal, or else uniform between 0 and 1.
+frl_value frl_draw(frl_graph *graph, bool is_normal, uint64_t stream, frl_value like,
+                   frl_value clock);
 
 double frl_random_draw(const frl_random_attributes *attributes, const int64_t *clock,
                        int64_t example, int64_t position);

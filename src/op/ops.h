@@ -236,35 +236,56 @@ uint32_t frl_dropout_threshold(const frl_dropout_attributes *attributes);
 
 // ---- Changing stored values
 
-// The rates are a tensor, like the clock. With g = gradient + l2 * w, and u the rule's direction:
+// The rates are a tensor, like the clock. With g = gradient + L2 * w + L1 * sign(w), and u the
+// rule's direction:
 //   w = KEEP * w - SIZE * u
-enum { FRL_RATE_SIZE, FRL_RATE_KEEP, FRL_RATE_GAIN, FRL_RATE_EPSILON, FRL_RATE_COUNT };
+enum {
+    FRL_RATE_SIZE,
+    FRL_RATE_KEEP,
+    FRL_RATE_GAIN,
+    FRL_RATE_EPSILON,
+    FRL_RATE_MOMENTUM,
+    FRL_RATE_FIRST_SHARE,  // A moving mean goes this share of the way to its new value.
+    FRL_RATE_SECOND_SHARE, // The same for `second`, and for `third` and Adadelta's `first`.
+    FRL_RATE_L2,
+    FRL_RATE_L1,
+    FRL_RATE_INNER, // An epsilon that is added before the root or the maximum.
+    FRL_RATE_COUNT
+};
 
+// "a ~ b" moves a mean towards b, and root(s) is sqrt(s) + EPSILON. State in (brackets) is
+// optional.
 typedef enum {
     FRL_RULE_PLAIN,    // u = GAIN * g
-    FRL_RULE_MOMENTUM, // first = beta1 * first + GAIN * g;  u = first
-    FRL_RULE_NESTEROV, // the same;  u = beta1 * first + GAIN * g
-    FRL_RULE_ADAM,     // first, second = moving means of g, g * g;  u = first / (sqrt(second) +
-                       // EPSILON)
-} frl_rule;
-
-typedef struct {
-    frl_rule rule;
-    double beta1, beta2, l2;
-} frl_update_attributes;
+    FRL_RULE_MOMENTUM, // first = MOMENTUM * first + GAIN * g;  u = first
+    FRL_RULE_NESTEROV, // the same;  u = MOMENTUM * first + GAIN * g
+    FRL_RULE_ADAM,     // first ~ g;  second ~ g * g;  u = first / root(second)
+    FRL_RULE_AMSGRAD,  // the same;  third = max(third, second);  u = first / root(third)
+    FRL_RULE_NADAM,    // the same means;  u = (MOMENTUM * first + GAIN * g) / root(second)
+    FRL_RULE_BELIEF,   // first ~ g;  second ~ (g - first)^2, then + INNER;  u as Adam's
+    FRL_RULE_ADAMAX,   // first ~ g;  second = max(second ~ 0, |g| + INNER);
+                       // u = first / (second + EPSILON)
+    FRL_RULE_ADAGRAD,  // second += g * g;  u = g / root(second + INNER)
+    FRL_RULE_RMSPROP,  // second ~ g * g;  (third ~ g);  u = GAIN * g / root(second - third^2 +
+                       // INNER);  (u = first = MOMENTUM * first + u)
+    FRL_RULE_ADADELTA, // second ~ g * g;  u = g * sqrt(first + INNER) / sqrt(second + INNER);
+                       // first ~ u * u
+} frl_update_rule;
 
 enum {
     FRL_UPDATE_WEIGHTS,
     FRL_UPDATE_FIRST,
     FRL_UPDATE_SECOND,
+    FRL_UPDATE_THIRD,
     FRL_UPDATE_RATES,
     FRL_UPDATE_GRADIENT
 };
 
-extern const frl_op frl_op_update; // (weights, first, second, rates, gradient)
+// The attribute is an frl_update_rule.
+extern const frl_op frl_op_update; // (weights, first, second, third, rates, gradient)
 
 // Made by fusion: the gradient is the product of a, transposed, and b, and is never stored.
-extern const frl_op frl_op_product_update; // (weights, first, second, rates, a, b)
+extern const frl_op frl_op_product_update; // (weights, first, second, third, rates, a, b)
 
 typedef struct {
     double momentum; // The share of the old value.

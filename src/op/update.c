@@ -2,23 +2,23 @@
 
 #define UPDATED                                                                                    \
     (FRL_OPERAND(FRL_UPDATE_WEIGHTS) | FRL_OPERAND(FRL_UPDATE_FIRST) |                             \
-     FRL_OPERAND(FRL_UPDATE_SECOND))
+     FRL_OPERAND(FRL_UPDATE_SECOND) | FRL_OPERAND(FRL_UPDATE_THIRD))
 
 const frl_op frl_op_update = {
     .name = "update",
-    .attributes_size = sizeof(frl_update_attributes),
+    .attributes_size = sizeof(frl_update_rule),
     .mutates = UPDATED,
 };
 
 const frl_op frl_op_product_update = {
     .name = "product_update",
-    .attributes_size = sizeof(frl_update_attributes),
+    .attributes_size = sizeof(frl_update_rule),
     .mutates = UPDATED,
 };
 
 const frl_op frl_op_rows_update = {
     .name = "rows_update",
-    .attributes_size = sizeof(frl_update_attributes),
+    .attributes_size = sizeof(frl_update_rule),
     .mutates = UPDATED,
 };
 

@@ -37,7 +37,9 @@ static const frl_node *run_steps(frl_plan *plan, int64_t first, int64_t end, boo
         frl_call *call = &plan->steps[step].call;
         call->pool = pool;
         if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, true);
+        double start = plan->is_timed ? frl_seconds() : 0;
         call->kernel->run(call);
+        if (plan->is_timed) plan->steps[step].seconds += frl_seconds() - start;
         if (inspects && gave_non_finite(call)) fault = plan->steps[step].node;
         if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, false);
     }

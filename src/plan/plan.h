@@ -12,6 +12,7 @@ typedef struct {
     const frl_node *node;
     const frl_backend *backend;
     frl_call call;
+    double seconds; // Spent in it while the plan was timed.
 } frl_step;
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
     frl_value *homes;  // For each value, the one whose memory it shares; most are their own.
     frl_block *blocks; // One for each value, then one for each step's scratch.
     int64_t *work;     // Scratch for any pass over the plan: an item for each value and each node.
-    bool measured, laid_out;
+    bool measured, laid_out, is_timed;
     int64_t needed_bytes, arena_bytes;
     void *regions[FRL_MAX_REGIONS]; // Where the tensors point now.
     int32_t failed_layer;           // The tag of the node whose shapes were last refused.

@@ -47,22 +47,31 @@ static void derive_node(frl_graph *graph, adjoint *adjoints, int64_t index) {
     }
 }
 
-ferrule_status frl_differentiate(frl_value *gradients, frl_graph *graph, frl_value result,
-                                 const frl_value *sources, int64_t count) {
+ferrule_status frl_propagate(frl_value *gradients, frl_graph *graph, const frl_seed *seeds,
+                             int64_t seed_count, const frl_value *sources, int64_t count) {
     if (graph->status) return graph->status;
     adjoint *adjoints = frl_allocate(graph->context, graph->value_count, sizeof *adjoints);
     if (!adjoints) return FERRULE_E_MEMORY;
-    for (int64_t i = 0; i < count; i++) adjoints[sources[i]].varies = true;
+    for (int64_t i = 0; i < count; i++) adjoints[sources[i]].varies = sources[i] != FRL_NONE;
     mark_varying(adjoints, graph);
     int64_t forward_nodes = graph->node_count;
-    adjoints[result].gradient = frl_fill(graph, result, 1);
+    for (const frl_seed *seed = seeds; seed < seeds + seed_count; seed++) {
+        frl_value *sum = &adjoints[seed->result].gradient;
+        frl_value error = seed->error ? seed->error : frl_fill(graph, seed->result, 1);
+        *sum = *sum ? frl_add(graph, error, *sum) : error;
+    }
     for (int64_t i = forward_nodes - 1; i >= 0 && !graph->status; i--)
         derive_node(graph, adjoints, i);
     graph->layer = -1;
-    for (int64_t i = 0; i < count; i++) {
-        frl_value gradient = adjoints[sources[i]].gradient;
-        gradients[i] = gradient ? gradient : frl_fill(graph, sources[i], 0);
-    }
+    for (int64_t i = 0; i < count; i++) gradients[i] = adjoints[sources[i]].gradient;
     frl_release(graph->context, adjoints);
     return graph->status;
+}
+
+ferrule_status frl_differentiate(frl_value *gradients, frl_graph *graph, frl_value result,
+                                 const frl_value *sources, int64_t count) {
+    ferrule_status status = frl_propagate(gradients, graph, &(frl_seed){result}, 1, sources, count);
+    for (int64_t i = 0; i < count && !status; i++)
+        if (!gradients[i]) gradients[i] = frl_fill(graph, sources[i], 0);
+    return status ? status : graph->status;
 }

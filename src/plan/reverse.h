@@ -9,4 +9,14 @@
 ferrule_status frl_differentiate(frl_value *gradients, frl_graph *graph, frl_value result,
                                  const frl_value *sources, int64_t count);
 
+// The gradient of something with respect to `result`. With no `error`, it is all ones.
+typedef struct {
+    frl_value result, error;
+} frl_seed;
+
+// The same from any number of seeds. A source may be none, and one that they do not reach gets
+// none.
+ferrule_status frl_propagate(frl_value *gradients, frl_graph *graph, const frl_seed *seeds,
+                             int64_t seed_count, const frl_value *sources, int64_t count);
+
 #endif

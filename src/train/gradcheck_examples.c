@@ -55,5 +55,5 @@ void frl_draw_examples(const frl_network *network, const frl_ports *ports, int64
             frl_set(values, j, draw_value(&ports->items[i], key, (uint64_t)j));
         if (mask) draw_mask(frl_plan_tensor(&network->plan, mask), values, ~key);
     }
-    frl_network_set_clock(network, seed, 0);
+    frl_network_set_clock(network, seed, 0, 0);
 }

@@ -10,7 +10,7 @@ static double count_real(const frl_tensor *mask) {
 }
 
 bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, double examples) {
-    bool counts = false;
+    bool counts = network->inner_loss;
     for (int64_t i = network->input_count, masked = 0; i < network->terminal_count; i++) {
         const frl_objective *objective = &network->terminals[i].objective;
         if (!objective->mean) continue;
@@ -29,7 +29,23 @@ bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, double exam
             sum->plain += mean * examples;
         }
     }
+    const frl_value others[] = {network->inner_loss, network->penalty};
+    for (size_t i = 0; i < FRL_COUNT(others) && counts; i++)
+        if (others[i])
+            sum->plain += frl_get(frl_plan_tensor(&network->plan, others[i]), 0) * examples;
     return counts;
+}
+
+double frl_batch_weight(const frl_network *network, int64_t examples) {
+    const frl_objective *only = NULL;
+    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
+        const frl_objective *objective = &network->terminals[i].objective;
+        if (objective->mean && (only || network->inner_loss)) return (double)examples;
+        if (objective->mean) only = objective;
+    }
+    return only && only->counted && !only->sums_positions
+               ? count_real(frl_plan_tensor(&network->plan, only->counted))
+               : (double)examples;
 }
 
 void frl_loss_sum_join(frl_loss_sum *sum, const frl_loss_sum *more) {
@@ -42,7 +58,7 @@ void frl_loss_sum_join(frl_loss_sum *sum, const frl_loss_sum *more) {
 
 double frl_loss_sum_mean(const frl_loss_sum *sum, const frl_network *network, int64_t examples) {
     double mean = sum->plain / (double)examples;
-    bool counts = mean != 0;
+    bool counts = mean != 0 || network->inner_loss;
     for (int64_t i = network->input_count; i < network->terminal_count; i++)
         counts |= network->terminals[i].objective.mean && !network->terminals[i].objective.counted;
     for (int i = 0; i < FRL_MOST_MASKED_LOSSES; i++) {

@@ -18,6 +18,10 @@ typedef struct {
 // Adds a network that has run as far as its loss, and returns whether anything counted.
 bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, double examples);
 
+// Its share in the mean of several batches' gradients: the positions that counted if there is one
+// loss, and otherwise its examples.
+double frl_batch_weight(const frl_network *network, int64_t examples);
+
 void frl_loss_sum_join(frl_loss_sum *sum, const frl_loss_sum *more);
 
 // NaN if nothing has counted.

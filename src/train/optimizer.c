@@ -1,149 +1,164 @@
 #include "train/optimizer.h"
 
-#include "op/lookup.h"
-#include "plan/reverse.h"
-#include "train/pieces.h"
-
 #include <math.h>
+
+typedef struct {
+    double learning_rate, epsilon, rho;
+} defaults;
+
+// In the order Keras, PyTorch, DL4J. Where one lacks the optimizer, it has its Adam's rate.
+static const defaults usual[][3] = {
+    [FRL_SGD] = {{0.01}, {0.01}, {0.001}},
+    [FRL_ADAM] = {{0.001, 1e-7}, {0.001, 1e-8}, {0.001, 1e-8}},
+    [FRL_ADAMW] = {{0.001, 1e-7}, {0.001, 1e-8}, {0.001, 1e-8}},
+    [FRL_AMSGRAD] = {{0.001, 1e-7}, {0.001, 1e-8}, {0.001, 1e-8}},
+    [FRL_NADAM] = {{0.001, 1e-7}, {0.002, 1e-8}, {0.001, 1e-8}},
+    [FRL_ADAMAX] = {{0.001, 1e-7}, {0.002, 1e-8}, {0.001, 1e-32}},
+    [FRL_ADABELIEF] = {{0.001, 1e-14}, {0.001, 1e-14}, {0.001, 1e-14}},
+    [FRL_ADAGRAD] = {{0.001, 1e-7}, {0.01, 1e-10}, {0.1, 1e-6}},
+    [FRL_RMSPROP] = {{0.001, 1e-7, 0.9}, {0.01, 1e-8, 0.99}, {0.1, 1e-8, 0.95}},
+    [FRL_ADADELTA] = {{0.001, 1e-7, 0.95}, {1, 1e-6, 0.9}, {1, 1e-6, 0.95}},
+    [FRL_NO_OP] = {{1}, {1}, {1}},
+    [FRL_LINE_DESCENT] = {{0}},
+};
 
 static double or_else(double given, double fallback) {
     return isnan(given) ? fallback : given;
 }
 
-static bool as_pytorch(const frl_train_settings *settings) {
-    return settings->convention == FRL_AS_PYTORCH;
+static double epsilon_of(const frl_tensor_rule *rule) {
+    return or_else(rule->epsilon, usual[rule->optimizer][rule->convention].epsilon);
 }
 
-static double weight_decay(const frl_train_settings *settings) {
-    return or_else(settings->weight_decay, settings->optimizer != FRL_ADAMW ? 0
-                                           : as_pytorch(settings)           ? 0.01
+static double weight_decay(const frl_tensor_rule *rule) {
+    return or_else(rule->weight_decay, rule->optimizer != FRL_ADAMW         ? 0
+                                       : rule->convention == FRL_AS_PYTORCH ? 0.01
                                                                             : 0.004);
 }
 
-static bool decays_through_gradient(const frl_train_settings *settings) {
-    return as_pytorch(settings) && settings->optimizer != FRL_ADAMW;
+static double accumulator_start(const frl_tensor_rule *rule) {
+    bool is_keras_adagrad = rule->convention == FRL_AS_KERAS && rule->optimizer == FRL_ADAGRAD;
+    return or_else(rule->initial_accumulator, rule->convention == FRL_AS_DL4J ? epsilon_of(rule)
+                                              : is_keras_adagrad              ? 0.1
+                                                                              : 0);
 }
 
-static frl_update_attributes update_rule(const frl_train_settings *settings) {
-    frl_update_attributes rule = {FRL_RULE_ADAM, settings->beta1, settings->beta2,
-                                  decays_through_gradient(settings) ? weight_decay(settings) : 0};
-    if (settings->optimizer == FRL_SGD) {
-        rule.rule = settings->nesterov       ? FRL_RULE_NESTEROV
-                    : settings->momentum > 0 ? FRL_RULE_MOMENTUM
-                                             : FRL_RULE_PLAIN;
-        rule.beta1 = settings->momentum;
+frl_optimizer frl_optimizer_of(const frl_tensor_rule *rule) {
+    // Only a velocity holds the learning rate.
+    const char *speed = rule->momentum == 0                  ? NULL
+                        : rule->convention == FRL_AS_PYTORCH ? "momentum"
+                                                             : "velocity";
+    const char *first = "first_moment", *second = "second_moment";
+    switch (rule->optimizer) {
+    case FRL_SGD:
+        if (!speed) break;
+        return (frl_optimizer){rule->nesterov ? FRL_RULE_NESTEROV : FRL_RULE_MOMENTUM, {speed}};
+    case FRL_ADAM:
+    case FRL_ADAMW: return (frl_optimizer){FRL_RULE_ADAM, {first, second}};
+    case FRL_AMSGRAD:
+        return (frl_optimizer){FRL_RULE_AMSGRAD, {first, second, "largest_second_moment"}};
+    case FRL_NADAM: return (frl_optimizer){FRL_RULE_NADAM, {first, second}};
+    case FRL_ADAMAX: return (frl_optimizer){FRL_RULE_ADAMAX, {first, "largest_magnitude"}};
+    case FRL_ADABELIEF: return (frl_optimizer){FRL_RULE_BELIEF, {first, "belief"}};
+    case FRL_ADAGRAD:
+        return (frl_optimizer){FRL_RULE_ADAGRAD, {NULL, "square_sum"}, accumulator_start(rule)};
+    case FRL_RMSPROP:
+        return (frl_optimizer){FRL_RULE_RMSPROP,
+                               {speed, "mean_square", rule->centered ? "mean_gradient" : NULL},
+                               accumulator_start(rule)};
+    case FRL_ADADELTA:
+        return (frl_optimizer){FRL_RULE_ADADELTA, {"mean_square_step", "mean_square"}};
+    default: break;
     }
-    return rule;
+    return (frl_optimizer){FRL_RULE_PLAIN};
 }
 
-int frl_optimizer_slots(const char *names[FRL_MOST_OPTIMIZER_SLOTS],
-                        const frl_train_settings *settings) {
-    if (settings->optimizer == FRL_SGD) {
-        names[0] =
-            as_pytorch(settings) ? "momentum" : "velocity"; // Only the second holds the rate.
-        return settings->momentum > 0;
+double frl_learning_rate(const frl_tensor_rule *rule, const frl_moment *now) {
+    if (rule->optimizer == FRL_NO_OP) return 1;
+    if (frl_is_solver(rule->optimizer)) return NAN;
+    double rate = rule->nesterov && rule->convention == FRL_AS_DL4J
+                      ? 0.1
+                      : usual[rule->optimizer][rule->convention].learning_rate;
+    return frl_scheduled(&rule->schedule, now, or_else(rule->learning_rate, rate));
+}
+
+frl_penalty frl_penalty_of(const frl_tensor_rule *rule, const frl_moment *now) {
+    double factor = frl_schedule_factor(&rule->regularizer_schedule, now);
+    return (frl_penalty){factor * rule->l1,
+                         factor * rule->l2 * (rule->convention == FRL_AS_KERAS ? 2 : 1),
+                         rule->convention == FRL_AS_DL4J ? factor * weight_decay(rule) : 0};
+}
+
+bool frl_has_penalty(const frl_tensor_rule *rule) {
+    return rule->l1 > 0 || rule->l2 > 0 ||
+           (rule->convention == FRL_AS_DL4J && weight_decay(rule) > 0);
+}
+
+// Dozat's momentum, which rises as updates go by. Keras counts them faster than PyTorch does.
+static void look_ahead(double rates[FRL_RATE_COUNT], double beta1, double pace, int64_t updates) {
+    double product = 1, fading = 1, ratio = pow(0.96, pace);
+    for (int64_t i = 0; i < updates && product > 1e-18; i++)
+        product *= beta1 * (1 - (fading *= ratio) / 2);
+    double current = beta1 * (1 - pow(0.96, pace * (double)updates) / 2);
+    double next = beta1 * (1 - pow(0.96, pace * (double)(updates + 1)) / 2);
+    rates[FRL_RATE_MOMENTUM] = next / (1 - product * next);
+    rates[FRL_RATE_GAIN] = (1 - current) / (1 - product);
+}
+
+static void set_adam_rates(double rates[FRL_RATE_COUNT], const frl_tensor_rule *rule, double beta1,
+                           int64_t updates) {
+    frl_optimizer_kind kind = rule->optimizer;
+    bool as_pytorch = rule->convention == FRL_AS_PYTORCH;
+    double first_debt = 1 - pow(beta1, (double)updates);
+    double root_debt = sqrt(1 - pow(rule->beta2, (double)updates));
+    rates[FRL_RATE_FIRST_SHARE] = 1 - beta1;
+    rates[FRL_RATE_SECOND_SHARE] = 1 - rule->beta2;
+    rates[FRL_RATE_INNER] = rates[FRL_RATE_EPSILON];
+    if (kind == FRL_ADAMAX) {
+        rates[FRL_RATE_SIZE] /= first_debt;
+        rates[rule->convention == FRL_AS_KERAS ? FRL_RATE_INNER : FRL_RATE_EPSILON] = 0;
+    } else if (kind == FRL_NADAM && rule->convention == FRL_AS_DL4J) {
+        rates[FRL_RATE_SIZE] /= first_debt;
+        rates[FRL_RATE_MOMENTUM] = beta1;
+        rates[FRL_RATE_GAIN] = 1 - beta1;
+    } else if (kind == FRL_NADAM) {
+        look_ahead(rates, beta1, as_pytorch ? 0.004 : 1, updates);
+        rates[FRL_RATE_SIZE] *= root_debt;
+        rates[FRL_RATE_EPSILON] *= root_debt;
+    } else {
+        rates[FRL_RATE_SIZE] *= root_debt / first_debt;
+        if (as_pytorch) rates[FRL_RATE_EPSILON] *= root_debt;
     }
-    names[0] = "first_moment";
-    names[1] = "second_moment";
-    return 2;
 }
 
-static bool is_looked_up(const frl_graph *graph, frl_value weights) {
-    for (int64_t i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].op == &frl_op_scatter_add && graph->nodes[i].inputs[0] == weights)
-            return true;
-    return false;
-}
-
-static void add_update(frl_graph *graph, const frl_train_settings *settings, frl_value weights,
-                       frl_value rates, frl_value gradient) {
-    const char *names[FRL_MOST_OPTIMIZER_SLOTS];
-    frl_value_record record = graph->values[weights];
-    frl_value operands[FRL_MAX_INPUTS] = {[FRL_UPDATE_WEIGHTS] = weights,
-                                          [FRL_UPDATE_RATES] = rates,
-                                          [FRL_UPDATE_GRADIENT] = gradient};
-    for (int slot = 0; slot < frl_optimizer_slots(names, settings); slot++)
-        operands[FRL_UPDATE_FIRST + slot] =
-            frl_stored(graph, record.tensor.dtype, record.tensor.shape, FRL_REGION_STATE + slot,
-                       record.offset_bytes);
-    frl_update_attributes rule = update_rule(settings);
-    const frl_node *source = frl_producer(graph, gradient);
-    bool by_rows = settings->sparse && source->op == &frl_op_scatter_add;
-    if (settings->sparse && !by_rows && is_looked_up(graph, weights))
-        frl_graph_fail(
-            graph, FERRULE_E_OPTION,
-            "'sparse' cannot update an embedding that several layers share; set sparse=false");
-    if (by_rows) {
-        operands[FRL_UPDATE_GRADIENT] = source->inputs[3];
-        operands[FRL_UPDATE_INDICES] = source->inputs[1];
-        operands[FRL_UPDATE_INDICES + 1] = source->inputs[2];
+void frl_optimizer_rates(double rates[FRL_RATE_COUNT], const frl_tensor_rule *rule,
+                         const frl_moment *now, int64_t updates) {
+    frl_optimizer_kind kind = rule->optimizer;
+    bool as_pytorch = rule->convention == FRL_AS_PYTORCH;
+    double rate = frl_learning_rate(rule, now);
+    double decay = weight_decay(rule) * frl_schedule_factor(&rule->regularizer_schedule, now);
+    for (int i = 0; i < FRL_RATE_COUNT; i++) rates[i] = 0;
+    rates[FRL_RATE_SIZE] = rate;
+    rates[FRL_RATE_KEEP] = rates[FRL_RATE_GAIN] = 1;
+    rates[FRL_RATE_EPSILON] = epsilon_of(rule);
+    if (as_pytorch && kind != FRL_ADAMW) {
+        rates[FRL_RATE_L2] = decay;
+    } else {
+        rates[FRL_RATE_KEEP] -= (rule->decay_by_rate ? rate : 1) * decay;
     }
-    graph->layer = source->layer;
-    frl_apply(graph, by_rows ? &frl_op_rows_update : &frl_op_update, operands, &rule);
-}
-
-ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,
-                                       const ferrule_model *model,
-                                       const frl_train_settings *settings, const frl_feed *feed) {
-    bool reaches_less = settings->truncate_backward < settings->truncate;
-    frl_build_options options = {.training = true,
-                                 .wants_loss = true,
-                                 .pieces = settings->truncate ? FRL_TRUNCATED : FRL_WHOLE,
-                                 .backward_steps = reaches_less ? settings->truncate_backward : 0,
-                                 .feed = feed};
-    ferrule_status status =
-        frl_network_build(network, &model->description, &model->parameters, &options);
-    if (status == FERRULE_E_SHAPE && settings->truncate)
-        return frl_fail_in(status, "with 'truncate', sequences come in pieces of any length");
-    if (!status && settings->truncate) status = frl_pieces_check(network);
-    if (status) return status;
-    frl_graph *graph = &network->graph;
-    frl_value *weights = frl_allocate(model->context, 2 * model->parameters.count, sizeof *weights);
-    if (!weights) return FERRULE_E_MEMORY;
-    frl_value *gradients = weights + model->parameters.count;
-    int64_t count = 0;
-    for (frl_value value = 1; value < graph->value_count; value++)
-        if (graph->values[value].region == FRL_REGION_PARAMETERS) weights[count++] = value;
-    frl_keep(graph, network->loss);
-    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
-        frl_keep(graph, network->terminals[i].objective.mean);
-        frl_keep(graph, network->terminals[i].objective.counted);
-        frl_keep(graph, network->terminals[i].objective.threshold.scores);
+    if (kind >= FRL_ADAM && kind <= FRL_ADABELIEF) {
+        double beta1 = frl_scheduled(&rule->momentum_schedule, now, rule->beta1);
+        set_adam_rates(rates, rule, beta1, updates);
+        return;
     }
-    *rates = frl_fed(graph, frl_model_dtype(model), FERRULE_SHAPE(FRL_RATE_COUNT));
-    status = frl_differentiate(gradients, graph, network->loss, weights, count);
-    for (int64_t i = 0; i < count && !status; i++)
-        add_update(graph, settings, weights[i], *rates, gradients[i]);
-    frl_release(model->context, weights);
-    return status ? status : frl_network_plan(network);
-}
-
-double frl_learning_rate(const frl_train_settings *settings, int64_t step,
-                         int64_t steps_per_epoch) {
-    double rate = or_else(settings->learning_rate, settings->optimizer == FRL_SGD ? 0.01 : 0.001);
-    if (settings->schedule == FRL_CONSTANT) return rate;
-    double epochs =
-        (double)(settings->schedule_epochs ? settings->schedule_epochs : settings->epochs);
-    double done = fmin((double)step / (epochs * (double)steps_per_epoch), 1);
-    return rate *
-           (settings->final_fraction + (1 - settings->final_fraction) * (1 + cos(M_PI * done)) / 2);
-}
-
-void frl_optimizer_set_rates(const frl_tensor *rates, const frl_train_settings *settings,
-                             double learning_rate, int64_t updates) {
-    double size = learning_rate, gain = 1;
-    double epsilon = or_else(settings->epsilon, as_pytorch(settings) ? 1e-8 : 1e-7);
-    if (settings->optimizer != FRL_SGD) {
-        double root_correction = sqrt(1 - pow(settings->beta2, (double)updates));
-        size *= root_correction / (1 - pow(settings->beta1, (double)updates));
-        if (as_pytorch(settings)) epsilon *= root_correction;
-    } else if (!as_pytorch(settings)) {
-        size = 1;
-        gain = learning_rate;
+    rates[FRL_RATE_MOMENTUM] = frl_scheduled(&rule->momentum_schedule, now, rule->momentum);
+    rates[FRL_RATE_SECOND_SHARE] = 1 - or_else(rule->rho, usual[kind][rule->convention].rho);
+    if (!as_pytorch && (kind == FRL_SGD || kind == FRL_RMSPROP)) {
+        rates[FRL_RATE_SIZE] = 1;
+        rates[FRL_RATE_GAIN] = rate;
     }
-    frl_set(rates, FRL_RATE_SIZE, size);
-    frl_set(rates, FRL_RATE_GAIN, gain);
-    frl_set(rates, FRL_RATE_EPSILON, epsilon);
-    frl_set(rates, FRL_RATE_KEEP,
-            decays_through_gradient(settings) ? 1 : 1 - learning_rate * weight_decay(settings));
+    if (kind == FRL_ADADELTA || rule->convention == FRL_AS_KERAS) {
+        rates[FRL_RATE_INNER] = rates[FRL_RATE_EPSILON];
+        rates[FRL_RATE_EPSILON] = 0;
+    }
 }

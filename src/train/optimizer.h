@@ -1,27 +1,36 @@
-// Optimizers and schedules: the ops that update the parameters, and the rates of each step.
+// What each optimizer is, in each convention: an update op's rule, its state, and its rates.
 #ifndef FRL_TRAIN_OPTIMIZER_H
 #define FRL_TRAIN_OPTIMIZER_H
 
-#include "train/settings.h"
+#include "op/ops.h"
+#include "train/rule.h"
 
-enum { FRL_MOST_OPTIMIZER_SLOTS = 2 };
+enum { FRL_MOST_OPTIMIZER_SLOTS = 3 };
 
-// The names of the slots that the optimizer keeps, which take the regions from FRL_REGION_STATE on.
-// State under one name always means the same. Returns how many there are.
-int frl_optimizer_slots(const char *names[FRL_MOST_OPTIMIZER_SLOTS],
-                        const frl_train_settings *settings);
+typedef struct {
+    frl_update_rule rule;
 
-// Builds and plans a whole training step: forward, loss, backward and update. `*rates` is the value
-// that frl_optimizer_set_rates fills. Free the network even if this fails.
-ferrule_status frl_training_step_build(frl_network *network, frl_value *rates,
-                                       const ferrule_model *model,
-                                       const frl_train_settings *settings, const frl_feed *feed);
+    // The slots of the op's first, second and third, or NULL. State under one name always means the
+    // same.
+    const char *slots[FRL_MOST_OPTIMIZER_SLOTS];
+    double second_start; // The others start at 0.
+} frl_optimizer;
 
-// The learning rate of a run's step, counted from 0.
-double frl_learning_rate(const frl_train_settings *settings, int64_t step, int64_t steps_per_epoch);
+frl_optimizer frl_optimizer_of(const frl_tensor_rule *rule);
 
-// `updates` counts the optimizer's steps, this one included.
-void frl_optimizer_set_rates(const frl_tensor *rates, const frl_train_settings *settings,
-                             double learning_rate, int64_t updates);
+double frl_learning_rate(const frl_tensor_rule *rule, const frl_moment *now);
+
+// The regularisers add l1 * sum(|w|) + l2 / 2 * sum(w * w) to the loss, and to the figure that is
+// reported they add half of `shown_decay` times that sum too.
+typedef struct {
+    double l1, l2, shown_decay;
+} frl_penalty;
+
+frl_penalty frl_penalty_of(const frl_tensor_rule *rule, const frl_moment *now);
+bool frl_has_penalty(const frl_tensor_rule *rule);
+
+// `updates` counts the optimizer's steps, this one included. The regularisers are left out.
+void frl_optimizer_rates(double rates[FRL_RATE_COUNT], const frl_tensor_rule *rule,
+                         const frl_moment *now, int64_t updates);
 
 #endif

@@ -6,6 +6,8 @@
 // clang-format off
 #define COUNTER(member) {#member, offsetof(frl_progress, member), true}
 #define MEASURE(member) {#member, offsetof(frl_progress, member), false}
+#define OPTIONAL(name, member, is_counter) {name, offsetof(frl_progress, member), is_counter, true}
+#define TALLY(member) OPTIONAL(#member, member, true)
 #define MASKED(i) {"loss_sum_" #i, offsetof(frl_progress, loss_sum.sums[i]), false, true}, \
                   {"counted_" #i, offsetof(frl_progress, loss_sum.counts[i]), false, true}
 static const struct {
@@ -16,10 +18,15 @@ static const struct {
 } members[] = {
     COUNTER(steps), COUNTER(shuffles), COUNTER(updates),
     COUNTER(examples), COUNTER(data_hash), COUNTER(seed),
-    COUNTER(epoch), COUNTER(position), COUNTER(best_epoch),
+    COUNTER(epoch), COUNTER(position), {"best_epoch", offsetof(frl_progress, best.epoch), true},
     {"loss_sum", offsetof(frl_progress, loss_sum.plain)},
-    MEASURE(loss), MEASURE(validation_loss), MEASURE(best_loss),
+    MEASURE(loss), MEASURE(validation_loss), {"best_loss", offsetof(frl_progress, best.score)},
     MASKED(0), MASKED(1), MASKED(2), MASKED(3), MASKED(4), MASKED(5), MASKED(6), MASKED(7),
+    TALLY(streamed), TALLY(scaled), TALLY(scaled_from_stream),
+    OPTIONAL("record_epoch", record.epoch, true), OPTIONAL("record", record.score, false),
+    OPTIONAL("plateau_epoch", plateau.epoch, true), OPTIONAL("plateau", plateau.score, false),
+    TALLY(plateau_waits), TALLY(plateau_rests), TALLY(reductions),
+    TALLY(pairs), OPTIONAL("last_decrease", last_decrease, false), TALLY(converged),
 };
 // clang-format on
 
@@ -29,9 +36,11 @@ void frl_progress_restart(frl_progress *progress) {
     *progress = (frl_progress){.steps = progress->steps,
                                .shuffles = progress->shuffles + (progress->position > 0),
                                .updates = progress->updates,
+                               .scaled = progress->scaled,
+                               .scaled_from_stream = progress->scaled_from_stream,
                                .loss = NAN,
                                .validation_loss = NAN,
-                               .best_loss = NAN};
+                               .best.score = NAN};
 }
 
 frl_progress frl_progress_load(const ferrule_model *model) {
@@ -63,44 +72,4 @@ void frl_progress_store(ferrule_model *model, const frl_progress *progress) {
         memcpy(figure->name, members[i].name, sizeof figure->name);
         figure->value = value;
     }
-}
-
-static void *find_among(const frl_slot *slots, int count, const frl_slot *wanted) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(slots[i].name, wanted->name) == 0 &&
-            slots[i].has_statistics == wanted->has_statistics)
-            return slots[i].values;
-    return NULL;
-}
-
-void *frl_slot_find(const ferrule_model *model, const frl_slot *wanted) {
-    return find_among(model->training.slots, model->training.slot_count, wanted);
-}
-
-// Frees each of `slots` that is not also among `others`.
-static void release_unshared(const ferrule_context *context, const frl_slot *slots, int count,
-                             const frl_slot *others, int other_count) {
-    for (int i = 0; i < count; i++)
-        if (find_among(others, other_count, &slots[i]) != slots[i].values)
-            frl_release(context, slots[i].values);
-}
-
-ferrule_status frl_slots_arrange(ferrule_model *model, const frl_slot *wanted, int count) {
-    frl_training_state *state = &model->training;
-    frl_slot slots[FRL_MOST_SLOTS] = {0};
-    for (int i = 0; i < count; i++) {
-        slots[i] = wanted[i];
-        slots[i].values = frl_slot_find(model, &wanted[i]);
-        if (!slots[i].values)
-            slots[i].values =
-                frl_allocate(model->context, frl_slot_elements(model, slots[i].has_statistics),
-                             frl_dtype_size(frl_model_dtype(model)));
-        if (slots[i].values) continue;
-        release_unshared(model->context, slots, i, state->slots, state->slot_count);
-        return frl_fail_in(FERRULE_E_MEMORY, "the optimizer's state");
-    }
-    release_unshared(model->context, state->slots, state->slot_count, slots, count);
-    memcpy(state->slots, slots, sizeof slots);
-    state->slot_count = count;
-    return FERRULE_OK;
 }

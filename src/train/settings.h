@@ -3,25 +3,27 @@
 #define FRL_TRAIN_SETTINGS_H
 
 #include "model/model.h"
+#include "train/rule.h"
 
-typedef enum { FRL_SGD, FRL_ADAM, FRL_ADAMW } frl_optimizer_kind;
-typedef enum { FRL_AS_KERAS, FRL_AS_PYTORCH } frl_convention;
-typedef enum { FRL_CONSTANT, FRL_COSINE } frl_schedule_kind;
 typedef enum { FRL_FLIP_NONE, FRL_FLIP_HORIZONTAL, FRL_FLIP_VERTICAL, FRL_FLIP_BOTH } frl_flip;
 
-// These are kept in the description. Reals that are left to the optimizer are NaN.
+// These are kept in the description.
 typedef struct {
-    int64_t batch, epochs;
+    int64_t batch, accumulate, epochs;
     bool shuffle;
 
-    frl_optimizer_kind optimizer;
-    double learning_rate, momentum, beta1, beta2, epsilon, weight_decay;
-    bool nesterov, sparse;
-    frl_convention convention;
+    // What holds wherever a layer says nothing else.
+    frl_tensor_rule rule;
+    frl_layer_rule layer_rule;
+    char by_role[FRL_PATH_SIZE]; // Option text, with names such as "bias.l2".
 
-    frl_schedule_kind schedule;
     int64_t schedule_epochs;
-    double final_fraction;
+    double final_fraction, clip_global_norm;
+    int64_t history, trials;
+    double tolerance;
+
+    char freeze_until[FRL_NAME_SIZE], pretrain_layer[FRL_NAME_SIZE];
+    int64_t pretrain_epochs;
 
     int64_t truncate, truncate_backward;
 
@@ -29,22 +31,41 @@ typedef struct {
     double shift, crop;
 
     double holdout, validation;
-    int64_t patience;
+    int64_t validate_epochs, patience;
+    char monitor[FRL_NAME_SIZE];
+    double min_delta, goal;
+
+    int64_t rescale;
 } frl_train_settings;
 
-// These belong to one call.
+// These do not change what is learnt, so a call's are not kept: equal runs give equal files.
 typedef struct {
+    // A description may give those from here...
+    double max_seconds, max_loss;
+    int64_t validate_steps;
+    int64_t checkpoint_epochs, checkpoint_steps, keep_last, keep_every;
+    double checkpoint_seconds;
+    bool keep_best;
+    int64_t log_steps, collect_steps, statistics_steps, publish_steps;
+    bool profile;
+
+    // ...to here.
     int64_t seed;
     char checkpoint[FRL_PATH_SIZE];
-    bool resume;
+    bool resume, input_gradients, own_errors;
 } frl_run_options;
-
-extern const frl_field frl_train_fields[];
 
 // Reads the model's "train" section, and over it the options of a public call, which may have
 // `more` of its own.
 ferrule_status frl_train_settings_read(frl_train_settings *settings, frl_run_options *run,
                                        const frl_settings *more, const ferrule_model *model,
                                        const char *options, va_list arguments);
+
+// The same from the model alone.
+ferrule_status frl_train_settings_of(frl_train_settings *settings, const ferrule_model *model);
+
+// Appends the section that the model is to keep.
+void frl_train_settings_write(frl_text *out, const frl_train_settings *settings,
+                              const ferrule_model *model);
 
 #endif

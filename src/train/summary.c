@@ -1,15 +1,15 @@
 // What a model is made of and what it will cost, read off the very plans that would run.
-#include "train/optimizer.h"
-
 #include "base/number.h"
 #include "model/sample.h"
 #include "train/footprint.h"
+#include "train/program.h"
 
 #include <ferrule/train.h>
 
 typedef struct {
     const ferrule_model *model;
-    frl_network predicting, training; // The second is empty for a model with no loss.
+    frl_network predicting;
+    frl_program training; // Empty for a model with no loss.
     frl_sample sample;
 } plans;
 
@@ -81,7 +81,7 @@ static json_t *kernels_to_json(const frl_plan *plan, int32_t layer) {
 static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_shape *shape) {
     const ferrule_model *model = both->model;
     const frl_entry *entry = &model->description.entries[index];
-    const frl_plan *predicting = &both->predicting.plan, *training = &both->training.plan;
+    const frl_plan *predicting = &both->predicting.plan, *training = &both->training.network.plan;
     json_int_t parameters = 0;
     for (int64_t i = 0; i < model->parameters.count; i++) {
         const frl_parameter *item = &model->parameters.items[i];
@@ -105,32 +105,35 @@ static json_t *memory_to_json(const frl_network *network, json_int_t weights, js
                      state);
 }
 
-static json_t *summary_to_json(const plans *both, const frl_train_settings *settings,
-                               const ferrule_shape *shapes) {
+static json_t *summary_to_json(const plans *both, const ferrule_shape *shapes) {
     const ferrule_model *model = both->model;
     json_t *layers = json_array();
     for (int32_t i = 0; i < model->description.count; i++)
         if (model->description.entries[i].type)
             frl_json_append(&layers, layer_to_json(both, i, &shapes[i]));
-    const char *names[FRL_MOST_OPTIMIZER_SLOTS];
-    json_int_t size = (json_int_t)frl_dtype_size(frl_model_dtype(model));
-    json_int_t parameters = model->parameters.trainable_elements,
-               weights = frl_slot_elements(model, true) * size;
-    json_int_t state = frl_optimizer_slots(names, settings) * parameters * size +
-                       (settings->patience ? weights : 0);
+    const frl_program *training = &both->training;
+    json_int_t frozen = 0, weights = frl_model_weight_bytes(model);
+    for (int64_t i = 0; training->model && i < model->parameters.count; i++)
+        if (model->parameters.items[i].trainable && !frl_recipe_rule(&training->recipe, i))
+            frozen += frl_shape_count(&model->parameters.items[i].shape);
+    json_int_t parameters = model->parameters.trainable_elements - frozen;
+    json_int_t state =
+        (training->slots.elements + (training->options.gathers ? training->buffer_elements : 0)) *
+        frl_model_element_bytes(model);
     const frl_ports *ports = &model->ports;
-    json_t *summary = json_pack(
-        "{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
-        (json_int_t)both->sample.batch, "train_bytes",
-        both->training.description ? weights + state + both->training.plan.needed_bytes : 0,
-        "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
-        frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
-                                                  : "reference",
-        "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
-        ports_to_json(both, 0, ports->input_count), "outputs",
-        ports_to_json(both, ports->input_count, ports->count), "layers", layers);
-    if (both->training.description)
-        frl_json_set(&summary, "train_memory", memory_to_json(&both->training, weights, state));
+    json_t *summary =
+        json_pack("{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
+                  (json_int_t)both->sample.batch, "train_bytes",
+                  training->model ? weights + state + training->network.plan.needed_bytes : 0,
+                  "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
+                  frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
+                                                            : "reference",
+                  "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
+                  ports_to_json(both, 0, ports->input_count), "outputs",
+                  ports_to_json(both, ports->input_count, ports->count), "layers", layers);
+    if (training->model)
+        frl_json_set(&summary, "train_memory", memory_to_json(&training->network, weights, state));
+    if (frozen) frl_json_set(&summary, "frozen_parameters", json_integer(frozen));
     frl_json_set(&summary, "predict_memory", memory_to_json(&both->predicting, weights, 0));
     for (int64_t i = 0; i < ports->input_count; i++)
         if (frl_shape_count(&ports->items[i].shape) == FERRULE_FREE)
@@ -149,13 +152,12 @@ static ferrule_status summarize(ferrule_report **out, plans *both,
     status = frl_network_plan_outputs(&both->predicting);
     if (!status) status = frl_network_sample(&both->predicting, &both->sample);
     if (!status && frl_ports_count_losses(&model->ports)) {
-        frl_value rates = FRL_NONE;
-        status = frl_training_step_build(&both->training, &rates, model, settings, NULL);
+        status = frl_program_build(&both->training, model, settings,
+                                   &(frl_program_options){.occasion = {-1, true}});
         both->sample.piece = settings->truncate;
-        if (!status) status = frl_network_sample(&both->training, &both->sample);
+        if (!status) status = frl_network_sample(&both->training.network, &both->sample);
     }
-    return status ? status
-                  : frl_report_new(out, model->context, summary_to_json(both, settings, shapes));
+    return status ? status : frl_report_new(out, model->context, summary_to_json(both, shapes));
 }
 
 ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
@@ -177,6 +179,6 @@ ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model
     status = shapes ? summarize(out, &both, &settings, shapes) : FERRULE_E_MEMORY;
     frl_release(model->context, shapes);
     frl_network_free(&both.predicting);
-    frl_network_free(&both.training);
+    frl_program_free(&both.training);
     return status;
 }

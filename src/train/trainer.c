@@ -1,9 +1,10 @@
 #include "train/trainer.h"
 
 #include "base/file.h"
-#include "base/number.h"
 #include "base/random.h"
 #include "train/augment.h"
+#include "train/balance.h"
+#include "train/solver.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,40 +26,53 @@ static int64_t hold_back(ferrule_trainer *trainer) {
            frl_clamp(llround(fraction * (double)feed->count), 1, frl_max(feed->count - 1, 1));
 }
 
-// Enough of the data to tell it from other data: the rows used, and a spread of their values.
-static ferrule_status hash_data(int64_t *out, ferrule_trainer *trainer) {
+static ferrule_status hash_example(uint64_t *hash, const ferrule_trainer *trainer, void *room,
+                                   int64_t index) {
     const frl_feed *feed = &trainer->feed;
-    frl_network *network = trainer->settings.truncate ? &trainer->cutter.whole : &trainer->network;
-    uint64_t hash = 0;
-    for (int64_t i = 0; i < feed->count; i++) hash = frl_random_bits(hash, (uint64_t)feed->rows[i]);
-    for (int64_t i = 0; i < feed->count; i += frl_divide_up(feed->count, 16)) {
-        for (int64_t port = 0; port < network->terminal_count; port++) {
-            const frl_channel *channel = &feed->channels[port];
-            if (!channel->port || (channel->array && channel->array->read))
-                continue; // A callback's may vary.
-            const frl_tensor *tensor =
-                frl_plan_tensor(&network->plan, frl_network_fed(network, port));
-            ferrule_status status = frl_feed_fill(feed, port, tensor, &feed->rows[i], 1);
-            if (status) return status;
-            for (int64_t j = 0, count = frl_shape_count(&channel->shape); j < count; j++) {
-                float value = (float)frl_get(tensor, j);
-                uint32_t bits = 0;
-                memcpy(&bits, &value, sizeof bits);
-                hash = frl_random_bits(hash, bits);
-            }
+    for (int64_t port = 0; port < feed->channel_count; port++) {
+        const frl_channel *channel = &feed->channels[port];
+        if (!channel->port || (channel->array && channel->array->read))
+            continue; // A callback's may vary.
+        frl_tensor tensor = {channel->as_indices ? FERRULE_INT32 : frl_model_dtype(trainer->model),
+                             .data = room};
+        ferrule_status status = frl_feed_fill(feed, port, &tensor, &feed->rows[index], 1);
+        if (status) return status;
+        for (int64_t j = 0, count = frl_shape_count(&channel->shape); j < count; j++) {
+            float value = (float)frl_get(&tensor, j);
+            uint32_t bits = 0;
+            memcpy(&bits, &value, sizeof bits);
+            *hash = frl_random_bits(*hash, bits);
         }
     }
-    *out = (int64_t)(hash >> 16); // Small enough for a double to hold.
     return FERRULE_OK;
+}
+
+// Enough of the data to tell it from other data: the rows used, and a spread of their values.
+static ferrule_status hash_data(int64_t *out, const ferrule_trainer *trainer) {
+    const frl_feed *feed = &trainer->feed;
+    int64_t largest = 0;
+    for (int64_t port = 0; port < feed->channel_count; port++)
+        largest = frl_max(largest, frl_shape_count(&feed->channels[port].shape));
+    double *room = frl_allocate_raw(trainer->model->context, largest, sizeof *room);
+    ferrule_status status = room ? FERRULE_OK : FERRULE_E_MEMORY;
+    uint64_t hash = 0;
+    for (int64_t i = 0; i < feed->count; i++) hash = frl_random_bits(hash, (uint64_t)feed->rows[i]);
+    for (int64_t i = 0; i < feed->count && !status; i += frl_divide_up(feed->count, 16))
+        status = hash_example(&hash, trainer, room, i);
+    frl_release(trainer->model->context, room);
+    *out = (int64_t)(hash >> 16); // Small enough for a double to hold.
+    return status;
 }
 
 static ferrule_status find_place(ferrule_trainer *trainer, int64_t examples) {
     frl_progress *progress = &trainer->progress;
     int64_t hash = 0;
-    ferrule_status status = hash_data(&hash, trainer);
+    ferrule_status status = trainer->has_data ? hash_data(&hash, trainer) : FERRULE_OK;
     if (status) return status;
     *progress = frl_progress_load(trainer->model);
-    if (!trainer->run.resume || progress->examples == 0) {
+    if (!trainer->run.resume ||
+        (trainer->has_data ? progress->examples : progress->streamed) == 0) {
+        if (!trainer->has_data && !progress->scaled) progress->scaled = progress->examples;
         frl_progress_restart(progress);
         progress->examples = examples;
         progress->data_hash = hash;
@@ -67,8 +81,9 @@ static ferrule_status find_place(ferrule_trainer *trainer, int64_t examples) {
         return frl_fail(FERRULE_E_USAGE,
                         "cannot resume: the run had seed %lld, not %lld; give that one",
                         (long long)progress->seed, (long long)trainer->run.seed);
-    } else if (progress->examples != examples || progress->data_hash != hash ||
-               progress->position >= examples) {
+    } else if (trainer->has_data &&
+               (progress->examples != examples || progress->data_hash != hash ||
+                progress->position >= examples)) {
         return frl_fail(
             FERRULE_E_DATA,
             "cannot resume: these %lld examples are not the %lld that the run trained on; give the "
@@ -78,67 +93,107 @@ static ferrule_status find_place(ferrule_trainer *trainer, int64_t examples) {
     return FERRULE_OK;
 }
 
-static void warn_of_stretched_schedule(const ferrule_trainer *trainer) {
-    const frl_train_settings *settings = &trainer->settings;
-    frl_train_settings before;
-    if (!trainer->run.resume || (trainer->progress.epoch == 0 && trainer->progress.position == 0) ||
-        settings->schedule == FRL_CONSTANT || settings->schedule_epochs ||
-        frl_settings_read(&(frl_settings){frl_train_fields, &before}, 1,
-                          frl_text_string(&trainer->model->description.train)) ||
-        before.epochs == settings->epochs)
-        return;
-    frl_log(trainer->model->context, FERRULE_LOG_WARNING,
-            "the schedule was laid out for %lld epochs and now spans %lld, so this run will differ "
-            "from an unbroken one; set 'schedule_epochs' from the start to avoid that",
-            (long long)before.epochs, (long long)settings->epochs);
+static frl_program_options wanted_program(const ferrule_trainer *trainer, const frl_feed *feed) {
+    unsigned events = trainer->watch.events;
+    bool measures = events & FERRULE_STATISTICS_READY, is_manual = !trainer->has_data;
+    return (frl_program_options){
+        .feed = feed,
+        .occasion = {frl_pretrained_layer(trainer), trainer->has_data},
+        .gathers = measures,
+        .shows_gradients = is_manual || events & (FERRULE_BACKWARD_DONE | FERRULE_GRADIENTS_READY),
+        .keeps_activations = is_manual || measures || events & FERRULE_FORWARD_DONE,
+        .takes_errors = is_manual && feed->purpose == FRL_FOR_PREDICTION,
+        .wants_input_gradients = trainer->run.input_gradients};
 }
 
-static ferrule_status arrange_slots(ferrule_trainer *trainer) {
-    ferrule_model *model = trainer->model;
-    const char *names[FRL_MOST_OPTIMIZER_SLOTS];
-    frl_slot slots[FRL_MOST_OPTIMIZER_SLOTS + 1] = {0};
-    int count = frl_optimizer_slots(names, &trainer->settings);
-    for (int i = 0; i < count; i++) {
-        frl_format(slots[i].name, sizeof slots[i].name, "%s", names[i]);
-        if (!frl_slot_find(model, &slots[i])) trainer->progress.updates = 0;
-    }
-    slots[count] = (frl_slot){"latest", true, NULL};
-    bool has_latest = frl_slot_find(model, &slots[count]) && trainer->run.resume;
-    ferrule_status status =
-        frl_slots_arrange(model, slots, count + (trainer->settings.patience > 0));
-    if (status) return status;
-    for (int i = 0; i < count; i++)
-        trainer->regions[FRL_REGION_STATE + i] = model->training.slots[i].values;
-    trainer->latest = frl_slot_find(model, &slots[count]);
-    if (trainer->latest && !has_latest) {
-        ferrule_dtype dtype = frl_model_dtype(model);
-        frl_convert(dtype, trainer->latest, dtype, model->weights->values,
-                    frl_slot_elements(model, true));
-        trainer->progress.best_epoch = 0;
-    }
-    return FERRULE_OK;
+// All that a graph takes from a feed.
+static uint64_t form_of(const frl_feed *feed) {
+    uint64_t form = feed->purpose;
+    for (const frl_channel *at = feed->channels; at < feed->channels + feed->channel_count; at++)
+        form = frl_random_bits(
+            form, (uint64_t)(at->mask_rank << 8 | at->weight_rank << 1 | (int)at->as_indices));
+    return form;
 }
 
-// All that can be refused has been checked, so the model now takes on this run's settings.
-static ferrule_status commit(ferrule_trainer *trainer) {
-    ferrule_model *model = trainer->model;
-    frl_text section = {.context = model->context};
-    frl_settings_write(&section, frl_train_fields, &trainer->settings);
-    ferrule_status status = section.status ? section.status : frl_model_own_weights(model);
-    if (!status && model->description.options.seed != trainer->run.seed) {
-        model->description.options.seed = trainer->run.seed;
-        if (model->untouched) status = frl_model_initialize(model);
+static bool suits(const ferrule_trainer *trainer, const frl_program_options *wanted) {
+    const frl_program_options *own = &trainer->program.options;
+    return trainer->program.model && trainer->form == form_of(wanted->feed) &&
+           own->occasion.pretrained == wanted->occasion.pretrained &&
+           own->gathers >= wanted->gathers && own->shows_gradients == wanted->shows_gradients &&
+           own->keeps_activations == wanted->keeps_activations;
+}
+
+// The gradients stay, since a loop of the caller's may be in the midst of adding to them.
+static void drop_program(ferrule_trainer *trainer) {
+    const ferrule_context *context = trainer->model->context;
+    frl_solver_free(trainer->solver, context);
+    frl_cutter_free(&trainer->cutter);
+    frl_program_free(&trainer->program);
+    frl_release(context, trainer->image_room);
+    frl_release(context, trainer->snapshot);
+    trainer->solver = NULL;
+    trainer->cutter = (frl_cutter){0};
+    trainer->image_room = trainer->snapshot = NULL;
+    trainer->phase = FRL_IDLE;
+}
+
+static ferrule_status check_something_learns(const ferrule_trainer *trainer) {
+    const frl_program *program = &trainer->program;
+    const frl_parameters *table = &trainer->model->parameters;
+    if (!trainer->has_data || program->recipe.rule_count || !table->trainable_elements)
+        return FERRULE_OK;
+    return frl_fail(FERRULE_E_OPTION, "every layer that could learn is frozen; freeze fewer");
+}
+
+static ferrule_status take_memory(ferrule_trainer *trainer, const frl_feed *feed,
+                                  int64_t had_elements) {
+    const ferrule_model *model = trainer->model;
+    frl_network *network = frl_trainer_network(trainer);
+    const frl_program *program = &trainer->program;
+    if (program->options.gathers &&
+        (!trainer->gradients || had_elements != program->buffer_elements)) {
+        frl_release(model->context, trainer->gradients);
+        trainer->gradients = frl_allocate(model->context, program->buffer_elements,
+                                          (size_t)frl_model_element_bytes(model));
+        if (!trainer->gradients) return frl_fail_in(FERRULE_E_MEMORY, "the gradients");
     }
-    if (!status) status = arrange_slots(trainer);
-    if (status) {
-        frl_text_free(&section);
-        return status;
+    // The optimizer's state does not exist yet, and nothing runs until it does.
+    for (int region = FRL_ARENA + 1; region < FRL_MAX_REGIONS; region++)
+        trainer->regions[region] = model->weights->values;
+    ferrule_status status = FERRULE_OK;
+    if (trainer->settings.truncate) {
+        status = frl_cutter_init(&trainer->cutter, network, trainer->regions, model, feed,
+                                 trainer->batch, trainer->settings.truncate);
+    } else {
+        frl_network_resize(network, feed, trainer->batch);
+        status = frl_network_bind(network, trainer->regions);
     }
-    warn_of_stretched_schedule(trainer);
-    frl_text_free(&model->description.train);
-    model->description.train = section;
-    frl_progress_store(model, &trainer->progress);
-    return FERRULE_OK;
+    if (!status) status = frl_plan_bind(&trainer->program.updating.plan, trainer->regions);
+    if (!status) status = frl_plan_bind(&trainer->program.constraining.plan, trainer->regions);
+    if (!status && frl_is_solver(trainer->settings.rule.optimizer))
+        status = frl_solver_new(&trainer->solver, trainer, feed);
+    return status;
+}
+
+ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *feed) {
+    frl_program *program = &trainer->program;
+    frl_program_options wanted = wanted_program(trainer, feed);
+    if (suits(trainer, &wanted)) return FERRULE_OK;
+    int64_t had_elements = program->options.gathers ? program->buffer_elements : -1;
+    drop_program(trainer);
+    trainer->form = form_of(feed);
+    ferrule_status status = frl_augment_prepare(&trainer->image_room, trainer->model->context,
+                                                &trainer->settings, feed);
+    if (!status) status = frl_program_build(program, trainer->model, &trainer->settings, &wanted);
+    if (!status) status = check_something_learns(trainer);
+    if (!status && trainer->has_data)
+        status = frl_balances_find(program, feed, feed->rows, trainer->progress.examples);
+    if (!status) status = take_memory(trainer, feed, had_elements);
+    if (!status) status = frl_state_commit(trainer);
+    if (status) drop_program(trainer);
+    program->network.plan.is_timed = program->updating.plan.is_timed =
+        program->constraining.plan.is_timed = trainer->run.profile;
+    return status;
 }
 
 static ferrule_status hold_out(ferrule_trainer *trainer, const ferrule_data *data) {
@@ -150,63 +205,53 @@ static ferrule_status hold_out(ferrule_trainer *trainer, const ferrule_data *dat
     return status;
 }
 
-static ferrule_status bind_largest(ferrule_trainer *trainer) {
-    if (trainer->settings.truncate)
-        return frl_cutter_init(&trainer->cutter, &trainer->network, trainer->regions,
-                               trainer->model, &trainer->feed, trainer->batch,
-                               trainer->settings.truncate);
-    frl_network_resize(&trainer->network, &trainer->feed, trainer->batch);
-    return frl_network_bind(&trainer->network, trainer->regions);
-}
-
-static ferrule_status prepare(ferrule_trainer *trainer, const ferrule_data *data) {
+static ferrule_status take_data(ferrule_trainer *trainer, const ferrule_data *data,
+                                const ferrule_data *validation) {
     ferrule_model *model = trainer->model;
+    const frl_train_settings *settings = &trainer->settings;
     frl_feed *feed = &trainer->feed;
-    ferrule_status status =
-        trainer->run.checkpoint[0] ? frl_output_check(trainer->run.checkpoint) : FERRULE_OK;
+    if (settings->patience && settings->validation == 0 && !validation)
+        return frl_fail(FERRULE_E_OPTION, "'patience' needs a 'validation' above 0");
+    ferrule_status status = hold_out(trainer, data);
+    if (trainer->kept) data = trainer->kept;
     if (!status) status = ferrule_model_adapt(model, data);
-    if (!status) status = frl_feed_init(feed, data, &model->ports, FRL_FOR_TRAINING);
+    if (!status) status = frl_count_pretraining(trainer);
+    bool only_pretrains = trainer->pretraining_epochs && !settings->epochs;
     if (!status)
-        status =
-            frl_augment_prepare(&trainer->image_room, model->context, &trainer->settings, feed);
+        status = frl_feed_init(feed, data, &model->ports,
+                               only_pretrains ? FRL_FOR_PREDICTION : FRL_FOR_TRAINING);
     if (status) return status;
-    int64_t examples = hold_back(trainer);
+    int64_t examples = validation || only_pretrains ? feed->count : hold_back(trainer);
     if (examples == 0)
         return frl_fail_in_data(
             frl_fail(FERRULE_E_DATA, "there are too few examples to hold any back for validation"),
             data);
-    trainer->batch = frl_min(trainer->settings.batch, examples);
+    trainer->batch = frl_min(settings->batch, examples);
     trainer->order = frl_allocate_raw(model->context, examples, sizeof *trainer->order);
-    status = trainer->order ? frl_training_step_build(&trainer->network, &trainer->rates, model,
-                                                      &trainer->settings, feed)
-                            : FERRULE_E_MEMORY;
-    if (!status && examples < feed->count)
-        status = frl_evaluator_init(&trainer->validator, model, feed,
-                                    frl_min(frl_max(trainer->batch, 64), feed->count - examples));
-    if (status) return status;
-    // The optimizer's state does not exist yet, and nothing runs until it does.
-    for (int region = FRL_ARENA + 1; region < FRL_MAX_REGIONS; region++)
-        trainer->regions[region] = model->weights->values;
-    status = bind_largest(trainer);
-    if (!status) status = find_place(trainer, examples);
-    if (!status) status = commit(trainer);
+    status = trainer->order ? find_place(trainer, examples) : FERRULE_E_MEMORY;
+    if (!status) status = frl_validator_prepare(trainer, validation);
+    if (!status) status = frl_trainer_prepare(trainer, feed);
     if (!status) frl_trainer_shuffle(trainer);
     return status;
 }
 
 static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
-                                  const ferrule_data *data, const char *options,
-                                  va_list arguments) {
+                                  const ferrule_data *data, const ferrule_data *validation,
+                                  const char *options, va_list arguments) {
     if (model->has_trainer)
         return frl_fail(FERRULE_E_USAGE, "the model has a trainer already; free that one first");
     ferrule_trainer *trainer = frl_allocate(model->context, 1, sizeof *trainer);
     if (!trainer) return FERRULE_E_MEMORY;
     trainer->model = model;
-    trainer->batch_loss = trainer->learning_rate = NAN;
+    trainer->has_data = data != NULL;
+    trainer->batch_loss = NAN;
+    const frl_run_options *run = &trainer->run;
     ferrule_status status =
         frl_train_settings_read(&trainer->settings, &trainer->run, NULL, model, options, arguments);
-    if (!status) status = hold_out(trainer, data);
-    if (!status) status = prepare(trainer, trainer->kept ? trainer->kept : data);
+    if (!status && data && run->own_errors)
+        status = frl_fail(FERRULE_E_OPTION, "'own_errors' is for a trainer without data");
+    if (!status && *run->checkpoint) status = frl_output_check(run->checkpoint);
+    if (!status) status = data ? take_data(trainer, data, validation) : find_place(trainer, 0);
     if (status) {
         ferrule_trainer_free(trainer);
         return status;
@@ -219,25 +264,49 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
 ferrule_status ferrule_trainer_new(ferrule_trainer **out, ferrule_model *model,
                                    const ferrule_data *data, const char *options, ...) {
     if (out) *out = NULL;
+    if (!out || !model) return frl_fail_null();
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = trainer_new(out, model, data, NULL, options, arguments);
+    va_end(arguments);
+    return status;
+}
+
+ferrule_status ferrule_trainer_new_with_validation(ferrule_trainer **out, ferrule_model *model,
+                                                   const ferrule_data *data,
+                                                   const ferrule_data *validation,
+                                                   const char *options, ...) {
+    if (out) *out = NULL;
     if (!out || !model || !data) return frl_fail_null();
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = trainer_new(out, model, data, options, arguments);
+    ferrule_status status = trainer_new(out, model, data, validation, options, arguments);
     va_end(arguments);
     return status;
 }
 
 void ferrule_trainer_free(ferrule_trainer *trainer) {
     if (!trainer) return;
+    const ferrule_context *context = trainer->model->context;
+    frl_watch_free(trainer);
     trainer->model->has_trainer = false;
+    drop_program(trainer);
     frl_evaluator_free(&trainer->validator);
-    frl_cutter_free(&trainer->cutter);
-    frl_network_free(&trainer->network);
+    frl_feed_free(&trainer->validation_feed);
     frl_feed_free(&trainer->feed);
     ferrule_data_free(trainer->kept);
-    frl_release(trainer->model->context, trainer->image_room);
-    frl_release(trainer->model->context, trainer->order);
-    frl_release(trainer->model->context, trainer);
+    frl_release(context, trainer->gradients);
+    frl_release(context, trainer->order);
+    frl_release(context, trainer);
+}
+
+ferrule_status frl_trainer_check_call(const ferrule_trainer *trainer, bool needs_data) {
+    if (trainer->watch.is_calling)
+        return frl_fail(FERRULE_E_USAGE, "a listener cannot train; do that between steps");
+    if (needs_data == trainer->has_data) return FERRULE_OK;
+    return frl_fail(FERRULE_E_USAGE,
+                    needs_data ? "the trainer has no data; give batches to ferrule_trainer_learn"
+                               : "the trainer has a data set; make it with NULL for that instead");
 }
 
 ferrule_status ferrule_model_fit(ferrule_model *model, const ferrule_data *data,
@@ -246,7 +315,7 @@ ferrule_status ferrule_model_fit(ferrule_model *model, const ferrule_data *data,
     ferrule_trainer *trainer = NULL;
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = trainer_new(&trainer, model, data, options, arguments);
+    ferrule_status status = trainer_new(&trainer, model, data, NULL, options, arguments);
     va_end(arguments);
     while (!status && !ferrule_trainer_done(trainer)) status = ferrule_trainer_step(trainer);
     ferrule_trainer_free(trainer);

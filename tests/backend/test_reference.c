@@ -14,7 +14,7 @@ typedef struct {
     const char *name;
     const frl_op *op;
     const void *attributes;
-    literal operands[6];   // One with no axes is absent.
+    literal operands[7];   // One with no axes is absent.
     double expected[2][9]; // The outputs, or else the first operands afterwards.
 } known_case;
 
@@ -28,10 +28,10 @@ typedef struct {
 #define CONVOLUTION(...) &frl_op_convolution, &(const frl_convolution_attributes){__VA_ARGS__}
 #define POOL(...) &(const frl_pool_attributes){__VA_ARGS__}
 #define REDUCE(reduction) &(const frl_reduce_attributes){reduction, 1, 2}
-#define UPDATE(...) &frl_op_update, &(const frl_update_attributes){__VA_ARGS__}
+#define UPDATE(...) &frl_op_update, &(const frl_update_rule){__VA_ARGS__}
 #define ONE(value) {{1, {1}}, {value}}
 #define ABSENT {{0}}
-#define RATES {{1, {FRL_RATE_COUNT}}, {0.1, 0.5, 2, 1}}
+#define RATES(l2) ABSENT, {{1, {FRL_RATE_COUNT}}, {0.1, 0.5, 2, 1, 0.5, 0.5, 0.25, l2}}
 #define COUNTING(rank, ...) {{rank, {__VA_ARGS__}}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}}
 
 static const known_case cases[] = {
@@ -85,16 +85,16 @@ static const known_case cases[] = {
      {{{2, {2, 1}}, {1, 7}}, ONE(3), ONE(3), ONE(10), ONE(0.5)}, {{-9.5, 20.5}}},
     {"concat", &frl_op_concat, &(const frl_concat_attributes){1},
      {{{2, {2, 1}}, {-1, -2}}, COUNTING(2, 2, 2)}, {{-1, 1, 2, -2, 3, 4}}},
-    {"update_plain", UPDATE(FRL_RULE_PLAIN, .l2 = 0.25), {ONE(4), ABSENT, ABSENT, RATES, ONE(2)},
+    {"update_plain", UPDATE(FRL_RULE_PLAIN), {ONE(4), ABSENT, ABSENT, RATES(0.25), ONE(2)},
      {{1.4}}},
-    {"update_momentum", UPDATE(FRL_RULE_MOMENTUM, 0.5), {ONE(4), ONE(6), ABSENT, RATES, ONE(2)},
+    {"update_momentum", UPDATE(FRL_RULE_MOMENTUM), {ONE(4), ONE(6), ABSENT, RATES(0), ONE(2)},
      {{1.3}, {7}}},
-    {"update_nesterov", UPDATE(FRL_RULE_NESTEROV, 0.5), {ONE(4), ONE(6), ABSENT, RATES, ONE(2)},
+    {"update_nesterov", UPDATE(FRL_RULE_NESTEROV), {ONE(4), ONE(6), ABSENT, RATES(0), ONE(2)},
      {{1.25}, {7}}},
-    {"update_adam", UPDATE(FRL_RULE_ADAM, 0.5, 0.75), {ONE(4), ONE(6), ONE(20), RATES, ONE(2)},
+    {"update_adam", UPDATE(FRL_RULE_ADAM), {ONE(4), ONE(6), ONE(20), RATES(0), ONE(2)},
      {{1.92}, {4}}},
-    {"product_update", &frl_op_product_update, &(const frl_update_attributes){FRL_RULE_PLAIN},
-     {{{2, {2, 1}}, {4, 8}}, ABSENT, ABSENT, RATES, COUNTING(2, 3, 2), COUNTING(2, 3, 1)},
+    {"product_update", &frl_op_product_update, &(const frl_update_rule){FRL_RULE_PLAIN},
+     {{{2, {2, 1}}, {4, 8}}, ABSENT, ABSENT, RATES(0), COUNTING(2, 3, 2), COUNTING(2, 3, 1)},
      {{-2.4, -1.6}}},
     {"track_unbiased", &frl_op_track, &(const frl_track_attributes){0.75, true},
      {ONE(4), ONE(8), COUNTING(2, 3, 1)}, {{6}}},

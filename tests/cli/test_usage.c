@@ -49,7 +49,7 @@ TEST(wrong_calls_give_status_2_and_the_fix) {
         {"ferrule train --dtype float", "float32|float64"},
         {"ferrule train --set momentum", "NAME=VALUE"},
         {"ferrule train --set optimiser=sgd", "did you mean 'optimizer'?"},
-        {"ferrule train --set checkpoint=x", "'ferrule options' lists them"},
+        {"ferrule train --set resume=true", "'ferrule options' lists them"},
         {"ferrule train --data parcels.csv --test parcels.csv --holdout 0.2", "not both"},
         {"ferrule train --data parcels.csv --test-labels y.npy", "needs --test"},
         {"ferrule train small.json --data parcels.csv --task regress", "--task"},

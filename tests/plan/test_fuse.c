@@ -80,8 +80,8 @@ static void add_training(machine *at) {
         if (!leaf->gradient) continue;
         rig->graph.values[leaf->gradient].kept = false;
         frl_apply(&rig->graph, &frl_op_update,
-                  FRL_OPERANDS(leaf->value, FRL_NONE, FRL_NONE, rates, leaf->gradient),
-                  &(frl_update_attributes){FRL_RULE_PLAIN});
+                  FRL_OPERANDS(leaf->value, FRL_NONE, FRL_NONE, FRL_NONE, rates, leaf->gradient),
+                  &(frl_update_rule){FRL_RULE_PLAIN});
     }
 }
 

@@ -300,18 +300,21 @@ static frl_value dropout(op_trial *trial) {
 // Both the update from a gradient, and that from the product which gives one.
 static frl_value update(op_trial *trial) {
     test_rig *rig = &trial->rig;
-    frl_update_attributes attributes = {trial->variant, 0.8, 0.95, trial->number % 2 ? 0.1 : 0};
-    note(trial, "; l2 %g", attributes.l2);
+    frl_update_rule rule = trial->variant;
     int64_t m = 0, n = 0;
     ferrule_shape rows = draw_product(trial, &m, &n), shape = FERRULE_SHAPE(m, n);
     for (int fused = 0; fused < 2; fused++) {
         frl_value in[FRL_MAX_INPUTS] = {rig_stored(rig, shape, -1, 1)};
-        if (attributes.rule != FRL_RULE_PLAIN) in[FRL_UPDATE_FIRST] = rig_stored(rig, shape, -1, 1);
-        if (attributes.rule == FRL_RULE_ADAM) in[FRL_UPDATE_SECOND] = rig_stored(rig, shape, 0, 1);
-        in[FRL_UPDATE_RATES] = rig_fed(rig, rig->dtype, FERRULE_SHAPE(FRL_RATE_COUNT), 0.2, 1);
+        bool has_all = rule != FRL_RULE_RMSPROP || trial->number % 2; // It alone may lack some.
+        if (has_all)
+            in[FRL_UPDATE_FIRST] = rig_stored(rig, shape, rule == FRL_RULE_ADADELTA ? 0 : -1, 1);
+        // Large, since a small divisor would magnify the rounding of a long product.
+        in[FRL_UPDATE_SECOND] = rig_stored(rig, shape, 20, 30);
+        if (has_all) in[FRL_UPDATE_THIRD] = rig_stored(rig, shape, 0, 1);
+        in[FRL_UPDATE_RATES] = rig_fed(rig, rig->dtype, FERRULE_SHAPE(FRL_RATE_COUNT), 0.2, 0.7);
         in[FRL_UPDATE_GRADIENT] = fused ? rows_of(trial, rows, m) : rig_input(rig, shape);
         if (fused) in[FRL_UPDATE_GRADIENT + 1] = rows_of(trial, rows, n);
-        frl_apply(&rig->graph, fused ? &frl_op_product_update : &frl_op_update, in, &attributes);
+        frl_apply(&rig->graph, fused ? &frl_op_product_update : &frl_op_update, in, &rule);
     }
     return FRL_NONE;
 }
@@ -416,6 +419,13 @@ const op_case op_cases[] = {
     {"update_momentum", update, FRL_RULE_MOMENTUM},
     {"update_nesterov", update, FRL_RULE_NESTEROV},
     {"update_adam", update, FRL_RULE_ADAM},
+    {"update_amsgrad", update, FRL_RULE_AMSGRAD},
+    {"update_nadam", update, FRL_RULE_NADAM},
+    {"update_belief", update, FRL_RULE_BELIEF},
+    {"update_adamax", update, FRL_RULE_ADAMAX},
+    {"update_adagrad", update, FRL_RULE_ADAGRAD},
+    {"update_rmsprop", update, FRL_RULE_RMSPROP},
+    {"update_adadelta", update, FRL_RULE_ADADELTA},
 };
 
 const size_t op_case_count = COUNT(op_cases);

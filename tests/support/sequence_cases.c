@@ -217,8 +217,7 @@ frl_value rows_update_case(op_trial *trial) {
     for (int i = 0; i < FRL_UPDATE_RATES; i++) in[i] = rig_stored(rig, table, 0, 1);
     in[FRL_UPDATE_RATES] = rig_fed(rig, rig->dtype, FERRULE_SHAPE(FRL_RATE_COUNT), 0.2, 1);
     in[FRL_UPDATE_GRADIENT] = rig_input(rig, FERRULE_SHAPE(FERRULE_FREE, steps, table.sizes[1]));
-    frl_apply(&rig->graph, &frl_op_rows_update, in,
-              &(frl_update_attributes){FRL_RULE_ADAM, 0.8, 0.95, 0.1});
+    frl_apply(&rig->graph, &frl_op_rows_update, in, &(frl_update_rule){FRL_RULE_ADAM});
     return FRL_NONE;
 }
 

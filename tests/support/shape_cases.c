@@ -77,8 +77,9 @@ frl_value generated_case(op_trial *trial) {
     frl_value clock = trial->number % 3
                           ? rig_fed(rig, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE), 0, 1e12)
                           : FRL_NONE;
-    frl_value noise = frl_apply(&rig->graph, &frl_op_random, FRL_OPERANDS(x, clock),
-                                &(frl_random_attributes){trial->number % 2, rig->seed});
+    frl_value noise =
+        frl_apply(&rig->graph, &frl_op_random, FRL_OPERANDS(x, clock),
+                  &(frl_random_attributes){{FRL_NORMAL + trial->number % 5, 1, 0.5}, rig->seed});
     frl_value constant =
         frl_apply(&rig->graph, &frl_op_constant, FRL_OPERANDS(x),
                   &(frl_constant_attributes){values, rig->dtype, FERRULE_SHAPE(COUNT(values))});

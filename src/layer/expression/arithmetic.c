@@ -113,10 +113,8 @@ static uint64_t next_stream(ferrule_expression *expression) {
 }
 
 static frl_value draw(const frl_statement *statement) {
-    frl_random_attributes attributes = {statement->variant, next_stream(statement->expression)};
-    return frl_apply(statement->graph, &frl_op_random,
-                     FRL_OPERANDS(statement->in[0], statement->expression->site->clock),
-                     &attributes);
+    return frl_draw(statement->graph, statement->variant, next_stream(statement->expression),
+                    statement->in[0], statement->expression->site->clock);
 }
 
 static frl_value dropout(const frl_statement *statement) {

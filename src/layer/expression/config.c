@@ -24,11 +24,6 @@ ferrule_status frl_layer_type_resolve(const frl_layer_type **out, const ferrule_
     return frl_fail(status, "unknown layer type '%s'; %s", name, frl_suggestion_hint(&suggestion));
 }
 
-static bool has_field(const frl_field *fields, const char *name) {
-    while (fields->name && strcmp(fields->name, name) != 0) fields++;
-    return fields->name != NULL;
-}
-
 // The options that the library does not know are left for the type's function.
 static ferrule_status read_added(frl_expression_config *config, const frl_settings *common,
                                  const char *options) {
@@ -40,8 +35,8 @@ static ferrule_status read_added(frl_expression_config *config, const frl_settin
     frl_option option;
     ferrule_status status = frl_option_next(&option, &options);
     for (; !status && option.name[0]; status = frl_option_next(&option, &options)) {
-        bool is_known = has_field(common->fields, option.name) ||
-                        (added->labels && has_field(weighing_fields, option.name));
+        bool is_known = frl_field_find(common->fields, option.name) ||
+                        (added->labels && frl_field_find(weighing_fields, option.name));
         frl_option_append(is_known ? &known : &config->options, option.name, option.value);
     }
     if (!status) status = known.status ? known.status : config->options.status;

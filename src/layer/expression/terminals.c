@@ -11,8 +11,7 @@ static const frl_field input_fields[] = {{FRL_NAMED_FIELD("index", frl_op_option
 static const frl_field weight_fields[] = {
     {FRL_FIELD(frl_op_options, name), FRL_TEXT, NULL, "Follows the layer's in the tensor's."},
     {FRL_FIELD(frl_op_options, shape), FRL_INTEGERS(1, FRL_LARGEST_SIZE), NULL, "Its sizes."},
-    {FRL_FIELD(frl_op_options, initializer), FRL_CHOICE(frl_initializers), "glorot_uniform",
-     "How it starts."},
+    {FRL_FIELD(frl_op_options, initializer), FRL_INITIALIZER, "glorot_uniform", "How it starts."},
     {0}};
 
 // A variant is FOR_LOSSES if only those may use the op.

@@ -3,23 +3,23 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/mask.h"
 
-#include <assert.h>
-
 frl_updater frl_updater_of(const frl_call *call) {
-    const frl_update_attributes *update = call->attributes;
-    const frl_tensor *rates = call->inputs[FRL_UPDATE_RATES];
-    return (frl_updater){.rule = update->rule,
-                         .weights = call->inputs[FRL_UPDATE_WEIGHTS]->data,
+    const real *rates = frl_input(call, FRL_UPDATE_RATES);
+    return (frl_updater){.rule = *(const frl_update_rule *)call->attributes,
+                         .weights = frl_input(call, FRL_UPDATE_WEIGHTS),
                          .first = frl_input(call, FRL_UPDATE_FIRST),
                          .second = frl_input(call, FRL_UPDATE_SECOND),
-                         .size = (real)frl_get(rates, FRL_RATE_SIZE),
-                         .keep = (real)frl_get(rates, FRL_RATE_KEEP),
-                         .gain = (real)frl_get(rates, FRL_RATE_GAIN),
-                         .epsilon = (real)frl_get(rates, FRL_RATE_EPSILON),
-                         .l2 = (real)update->l2,
-                         .beta1 = (real)update->beta1,
-                         .first_share = (real)(1 - update->beta1),
-                         .second_share = (real)(1 - update->beta2)};
+                         .third = frl_input(call, FRL_UPDATE_THIRD),
+                         .size = rates[FRL_RATE_SIZE],
+                         .keep = rates[FRL_RATE_KEEP],
+                         .gain = rates[FRL_RATE_GAIN],
+                         .epsilon = rates[FRL_RATE_EPSILON],
+                         .momentum = rates[FRL_RATE_MOMENTUM],
+                         .first_share = rates[FRL_RATE_FIRST_SHARE],
+                         .second_share = rates[FRL_RATE_SECOND_SHARE],
+                         .l2 = rates[FRL_RATE_L2],
+                         .l1 = rates[FRL_RATE_L1],
+                         .inner = rates[FRL_RATE_INNER]};
 }
 
 FRL_INLINE vector move_toward(real *mean, vector value, real share, int64_t count) {
@@ -29,37 +29,99 @@ FRL_INLINE vector move_toward(real *mean, vector value, real share, int64_t coun
     return moved;
 }
 
-FRL_INLINE void update_vector(const frl_updater *with, int64_t i, vector gradient, int64_t count) {
-    vector weights = vector_load(with->weights + i, count), direction;
-    gradient = vector_multiply_add(vector_all(with->l2), weights, gradient);
-    if (with->rule == FRL_RULE_ADAM) {
-        vector first = move_toward(with->first + i, gradient, with->first_share, count);
-        vector second =
-            move_toward(with->second + i, gradient * gradient, with->second_share, count);
-        direction = first / (vector_square_root(second) + with->epsilon);
-    } else if (with->rule == FRL_RULE_PLAIN) {
-        direction = with->gain * gradient;
-    } else {
-        vector first = with->beta1 * vector_load(with->first + i, count) + with->gain * gradient;
-        vector_store(with->first + i, first, count);
-        direction =
-            with->rule == FRL_RULE_NESTEROV ? with->beta1 * first + with->gain * gradient : first;
+FRL_INLINE vector stored(real *to, vector value, int64_t count) {
+    vector_store(to, value, count);
+    return value;
+}
+
+FRL_INLINE vector over_root(const frl_updater *with, vector x, vector square) {
+    return x / (vector_square_root(square) + with->epsilon);
+}
+
+FRL_INLINE vector gather_speed(const frl_updater *with, int64_t i, vector step, int64_t count) {
+    return stored(with->first + i, with->momentum * vector_load(with->first + i, count) + step,
+                  count);
+}
+
+FRL_INLINE vector adam_direction(frl_update_rule rule, const frl_updater *with, int64_t i, vector g,
+                                 int64_t count) {
+    vector first = move_toward(with->first + i, g, with->first_share, count);
+    if (rule == FRL_RULE_ADAMAX) {
+        vector faded = vector_load(with->second + i, count) * (1 - with->second_share);
+        vector largest = vector_at_least(faded, vector_at_least(g, -g) + with->inner);
+        return first / (stored(with->second + i, largest, count) + with->epsilon);
     }
-    weights = vector_multiply_add(vector_all(-with->size), direction, with->keep * weights);
-    vector_store(with->weights + i, weights, count);
+    vector spread = rule == FRL_RULE_BELIEF ? g - first : g;
+    vector second = move_toward(with->second + i, spread * spread, with->second_share, count);
+    if (rule == FRL_RULE_BELIEF) second = stored(with->second + i, second + with->inner, count);
+    if (rule == FRL_RULE_AMSGRAD)
+        second = stored(with->third + i,
+                        vector_at_least(second, vector_load(with->third + i, count)), count);
+    if (rule == FRL_RULE_NADAM) first = with->momentum * first + with->gain * g;
+    return over_root(with, first, second);
+}
+
+FRL_INLINE vector rmsprop_direction(const frl_updater *with, int64_t i, vector g, int64_t count) {
+    vector variance = move_toward(with->second + i, g * g, with->second_share, count);
+    if (with->third) {
+        vector mean = move_toward(with->third + i, g, with->second_share, count);
+        variance = vector_at_least(variance - mean * mean, vector_all(0));
+    }
+    vector step = over_root(with, with->gain * g, variance + with->inner);
+    return with->first ? gather_speed(with, i, step, count) : step;
+}
+
+FRL_INLINE vector adadelta_direction(const frl_updater *with, int64_t i, vector g, int64_t count) {
+    vector second = move_toward(with->second + i, g * g, with->second_share, count);
+    vector step = g * vector_square_root(vector_load(with->first + i, count) + with->inner) /
+                  vector_square_root(second + with->inner);
+    move_toward(with->first + i, step * step, with->second_share, count);
+    return step;
+}
+
+FRL_INLINE vector direction(frl_update_rule rule, const frl_updater *with, int64_t i, vector g,
+                            int64_t count) {
+    switch (rule) {
+    case FRL_RULE_PLAIN: return with->gain * g;
+    case FRL_RULE_MOMENTUM: return gather_speed(with, i, with->gain * g, count);
+    case FRL_RULE_NESTEROV:
+        return with->momentum * gather_speed(with, i, with->gain * g, count) + with->gain * g;
+    case FRL_RULE_ADAGRAD: {
+        vector sum = stored(with->second + i, vector_load(with->second + i, count) + g * g, count);
+        return over_root(with, g, sum + with->inner);
+    }
+    case FRL_RULE_RMSPROP: return rmsprop_direction(with, i, g, count);
+    case FRL_RULE_ADADELTA: return adadelta_direction(with, i, g, count);
+    default: return adam_direction(rule, with, i, g, count);
+    }
+}
+
+FRL_INLINE void update_run(frl_update_rule rule, const frl_updater *with, int64_t first,
+                           const real *gradient, int64_t length) {
+    for (int64_t i = first, count = length; count > 0; i += LANES, count -= LANES) {
+        vector weights = vector_load(with->weights + i, count);
+        vector g = vector_multiply_add(vector_all(with->l2), weights,
+                                       vector_load(gradient + i - first, count));
+        if (with->l1 != 0)
+            g += vector_keep(weights > 0, vector_all(with->l1)) -
+                 vector_keep(weights < 0, vector_all(with->l1));
+        weights = vector_multiply_add(vector_all(-with->size), direction(rule, with, i, g, count),
+                                      with->keep * weights);
+        vector_store(with->weights + i, weights, count);
+    }
 }
 
 void frl_update_block(const frl_updater *updater, int64_t offset, int64_t stride,
                       const real *gradient, int64_t gradient_stride, int64_t rows,
                       int64_t columns) {
     const frl_updater with = *updater; // A copy, which the stores cannot be thought to change.
-    assert((with.first || with.rule == FRL_RULE_PLAIN) &&
-           (with.second || with.rule != FRL_RULE_ADAM));
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t i = 0; i < columns; i += LANES)
-            update_vector(&with, offset + row * stride + i,
-                          vector_load(gradient + row * gradient_stride + i, columns - i),
-                          columns - i);
+    for (int64_t row = 0; row < rows; row++, offset += stride, gradient += gradient_stride) {
+        if (with.rule == FRL_RULE_ADAM) { // The commonest gets a loop of its own.
+            update_run(FRL_RULE_ADAM, &with, offset, gradient, columns);
+        } else {
+            update_run(with.rule, &with, offset, gradient, columns);
+        }
+    }
 }
 
 static void update_range(const frl_call *call, int64_t first, int64_t end) {

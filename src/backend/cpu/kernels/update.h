@@ -6,9 +6,9 @@
 #include "backend/cpu/work.h"
 
 typedef struct {
-    frl_rule rule;
-    real *weights, *first, *second;
-    real size, keep, gain, epsilon, l2, beta1, first_share, second_share;
+    frl_update_rule rule;
+    real *weights, *first, *second, *third;
+    real size, keep, gain, epsilon, momentum, first_share, second_share, l2, l1, inner;
 } frl_updater;
 
 #define frl_updater_of FRL_PER_ISA(updater_of)
