@@ -45,7 +45,7 @@ test-sanitizers:
 	ctest --preset tsan
 
 test-peers:
-	@scripts/install.sh build test peers
+	@scripts/install.sh build test peers browser
 	$(call build,dev)
 	$(PYTHON) -m pytest tests/peers $(ARGS)
 

@@ -87,7 +87,7 @@ bool is_same_file(const char *a, const char *b) {
 
 // Whether `path` is a file anywhere under `folder`, other than one of a kind that the tool writes.
 static bool is_data_in(const char *path, const char *folder) {
-    static const char *const outputs[] = {".safetensors", ".csv", ".npz"};
+    static const char *const outputs[] = {".safetensors", ".csv", ".npz", ".html", ".jsonl"};
     const char *suffix = strrchr(path, '.');
     for (size_t i = 0; suffix && i < COUNT(outputs); i++)
         if (strcmp(suffix, outputs[i]) == 0) return false;
@@ -101,12 +101,22 @@ static bool is_data_in(const char *path, const char *folder) {
     return inside;
 }
 
-exit_status protect_inputs(const invocation *call, const char *out, bool may_replace_model) {
-    static const char *const inputs[] = {"data", "labels", "test", "test_labels"};
+static exit_status protect(const invocation *call, const char *name, const char *out,
+                           bool may_replace_model) {
+    static const char *const inputs[] = {"data", "labels", "test", "test_labels", "validation"};
     if (!is_regular_file(out)) return SUCCESS;
     for (size_t i = 0; i < COUNT(inputs); i++)
         if (is_same_file(out, given(call, inputs[i])) || is_data_in(out, given(call, inputs[i])))
-            return fail(WRONG_CALL, "writing '%s' would replace the data; give another --out", out);
+            return fail(WRONG_CALL, "writing '%s' would replace the data; give another --%s", out,
+                        name);
     if (may_replace_model || !is_same_file(out, call->operand)) return SUCCESS;
-    return fail(WRONG_CALL, "writing '%s' would replace MODEL; give another --out", out);
+    return fail(WRONG_CALL, "writing '%s' would replace MODEL; give another --%s", out, name);
+}
+
+exit_status protect_inputs(const invocation *call, const char *out, bool may_replace_model) {
+    return protect(call, "out", out, may_replace_model);
+}
+
+exit_status protect_inputs_from(const invocation *call, const char *name) {
+    return given(call, name) ? protect(call, name, given(call, name), false) : SUCCESS;
 }

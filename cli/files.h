@@ -30,4 +30,7 @@ bool is_same_file(const char *a, const char *b);
 // Refuses an output that would replace the data or, unless `may_replace_model`, MODEL.
 exit_status protect_inputs(const invocation *call, const char *out, bool may_replace_model);
 
+// The same for the file that another flag names, if it was given.
+exit_status protect_inputs_from(const invocation *call, const char *name);
+
 #endif

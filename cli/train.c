@@ -5,6 +5,7 @@
 #include "message.h"
 #include "profile.h"
 #include "progress.h"
+#include "recording.h"
 #include "report.h"
 #include "resume.h"
 #include "signals.h"
@@ -81,7 +82,8 @@ static exit_status check_call(const invocation *call, const char *out) {
         return fail(WRONG_CALL, "--task guides the choice of a network; with a MODEL, set the "
                                 "\"loss\" of its output layer instead");
     bool meant = given(call, "out") || given(call, "resume");
-    return protect_inputs(call, out, meant && is_saved_model(out));
+    exit_status status = protect_inputs(call, out, meant && is_saved_model(out));
+    return status ? status : check_recording(call);
 }
 
 // The share held out and the seed that picks it come from the flags, or else from the model.
@@ -196,6 +198,8 @@ static exit_status conclude(const job *work, double seconds) {
     if (test && ferrule_model_evaluate(&report, call->model, test, NULL))
         return fail(FAILURE, "the model is saved in '%s', but cannot be tested: %s", work->out,
                     ferrule_last_error());
+    if (report && ferrule_trainer_record_test(work->trainer, report))
+        print_log(NULL, FERRULE_LOG_WARNING, ferrule_last_error());
     json_t *results = call->results = allocated(json_object());
     double held_back = figure(work, "held_back");
     set_count(results, "examples", figure(work, "examples") + held_back);
@@ -220,6 +224,8 @@ static exit_status run(invocation *call) {
     exit_status status = check_call(call, work.out);
     if (!status) status = prepare(&work);
     if (!status) status = try_test_set(&work);
+    if (!status)
+        status = start_recording(call, work.trainer, work.test ? work.test : work.held_out);
     double start = now();
     if (!status) status = train(&work);
     if (!status) status = conclude(&work, now() - start);
@@ -254,7 +260,7 @@ const command train_command = {
                "training options. With no MODEL, a network is chosen for the data and trained "
                "until held-back examples stop improving. The model is saved after every epoch, and "
                "on Ctrl-C.",
-    .flags = {flags, data_flags, compute_flags, common_flags},
+    .flags = {flags, recording_flags, data_flags, compute_flags, common_flags},
     .run = run,
     .print = print,
 };

@@ -12,10 +12,11 @@ packages_of() {
     test) echo libcmocka-dev locales dataset-fashion-mnist ;;
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
+    browser) command -v chromium-browser >/dev/null || echo chromium ;;
     bench) echo g++ python3-dev ;; # torch.compile builds C++ extensions.
     lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
     *)
-        echo "$0: there is no group '$1'; choose build, demo, test, accuracy, peers, bench or lint" >&2
+        echo "$0: there is no group '$1'; choose build, demo, test, accuracy, peers, browser, bench or lint" >&2
         return 2
         ;;
     esac

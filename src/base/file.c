@@ -76,6 +76,14 @@ ferrule_status frl_output_open(frl_output *output, const char *path) {
     return status;
 }
 
+ferrule_status frl_output_open_growing(frl_output *output, const char *path, bool keeps) {
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (keeps ? 0 : O_TRUNC);
+    *output = (frl_output){.descriptor = open(path, flags, 0666)};
+    if (output->descriptor < 0) return refuse("write", path);
+    frl_format(output->path, sizeof output->path, "%s", path);
+    return FERRULE_OK;
+}
+
 void frl_output_write(frl_output *output, const void *bytes, size_t count) {
     for (size_t done = 0; done < count && !output->status;) {
         ssize_t written = write(output->descriptor, (const char *)bytes + done, count - done);

@@ -19,6 +19,10 @@ typedef struct {
 ferrule_status frl_output_open(frl_output *output, const char *path);
 void frl_output_write(frl_output *output, const void *bytes, size_t count);
 
+// For a file that is read as it grows: the bytes go straight to the end of `path`, which is first
+// emptied unless `keeps`. End with frl_output_abandon, which then only closes it.
+ferrule_status frl_output_open_growing(frl_output *output, const char *path, bool keeps);
+
 // Syncs and renames, or abandons the file if any write failed.
 ferrule_status frl_output_commit(frl_output *output);
 void frl_output_abandon(frl_output *output);

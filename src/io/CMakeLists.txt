@@ -9,6 +9,21 @@ add_library(ferrule::io ALIAS ferrule_io)
 target_link_libraries(ferrule_io PUBLIC ferrule PRIVATE ferrule_internal ZLIB::ZLIB
                                                         PkgConfig::LIBZIP m)
 
+# The report's style and scripts go into the library as arrays of bytes.
+function(embed name)
+  set(bytes "")
+  foreach(file IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${file})
+    file(READ report/page/${file} digits HEX)
+    string(REGEX REPLACE ".." "0x\\0," digits ${digits})
+    string(APPEND bytes "${digits}\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${name}.c CONTENT "const unsigned char ${name}[] = {\n${bytes}0};\n")
+  target_sources(ferrule_io PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+endfunction()
+embed(frl_page_style style.css)
+embed(frl_page_script elements.js charts.js graph.js evaluation.js main.js)
+
 if(FERRULE_JPEG)
   pkg_check_modules(LIBJPEG REQUIRED IMPORTED_TARGET libjpeg)
   target_sources(ferrule_io PRIVATE image/jpeg.c)

@@ -1,11 +1,12 @@
 // A run over a data set, a step at a time.
+#include "base/number.h"
 #include "train/threshold.h"
 #include "train/trainer.h"
 
 #include <math.h>
 #include <string.h>
 
-static bool has_run_out(const ferrule_trainer *trainer) {
+bool frl_has_run_out(const ferrule_trainer *trainer) {
     return trainer->has_data &&
            (trainer->progress.epoch >= trainer->pretraining_epochs + trainer->settings.epochs ||
             trainer->progress.converged || frl_is_finished_early(trainer));
@@ -13,7 +14,7 @@ static bool has_run_out(const ferrule_trainer *trainer) {
 
 // A request to stop is heeded at the end of a step, so that the checkpoint is written.
 bool ferrule_trainer_done(const ferrule_trainer *trainer) {
-    return !trainer || trainer->watch.has_ended || has_run_out(trainer);
+    return !trainer || trainer->watch.has_ended || frl_has_run_out(trainer);
 }
 
 // `epoch` counts from 1.
@@ -61,7 +62,7 @@ static ferrule_status follow_step(ferrule_trainer *trainer, int64_t count, bool 
     ferrule_status status = frl_watch_end_step(trainer, count);
     double loss = 0;
     // Otherwise the next step's loss shows bad weights, and sooner than a pass over them would.
-    bool is_tried = frl_checkpoint_is_due(trainer, ends_epoch) || has_run_out(trainer);
+    bool is_tried = frl_checkpoint_is_due(trainer, ends_epoch) || frl_has_run_out(trainer);
     if (!status && is_tried) status = try_weights(trainer);
     if (!status && ends_epoch) {
         status = frl_judge_epoch(trainer);
@@ -69,7 +70,7 @@ static ferrule_status follow_step(ferrule_trainer *trainer, int64_t count, bool 
         status = frl_validate(trainer, &loss);
     }
     frl_progress_store(trainer->model, &trainer->progress);
-    bool ends_run = has_run_out(trainer) || trainer->is_stopping;
+    bool ends_run = frl_has_run_out(trainer) || trainer->is_stopping;
     bool saves = *trainer->run.checkpoint && (is_tried || ends_run);
     if (!status && (saves || ends_run) && !is_tried) status = try_weights(trainer);
     if (!status && (saves || ends_run)) status = keep_latest(trainer);
@@ -108,5 +109,9 @@ ferrule_status ferrule_trainer_step(ferrule_trainer *trainer) {
     bool ends_epoch = progress->position == progress->examples;
     if (ends_epoch) close_epoch(trainer);
     frl_progress_store(trainer->model, progress);
-    return explain(status ? status : follow_step(trainer, count, ends_epoch), trainer, epoch);
+    *trainer->watch.divergence = '\0';
+    status = explain(status ? status : follow_step(trainer, count, ends_epoch), trainer, epoch);
+    if (status == FERRULE_E_NUMERIC)
+        frl_format(trainer->watch.divergence, FRL_MESSAGE_SIZE, "%s", ferrule_last_error());
+    return status;
 }

@@ -38,6 +38,7 @@ typedef struct {
     double start_time, seconds, loading_seconds, checkpoint_time;
     int64_t steps, examples, evaluations, rejected;
     bool has_validated, has_ended;
+    char divergence[FRL_MESSAGE_SIZE]; // Why the latest step failed, if NaN or infinity was why.
 } frl_watch;
 
 struct ferrule_trainer {
@@ -112,6 +113,11 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
 
 // Refuses a call from a listener, or one that is for the other kind of trainer.
 ferrule_status frl_trainer_check_call(const ferrule_trainer *trainer, bool needs_data);
+
+// ---- step.c
+
+// Whether a run over a data set has reached its end, rather than been stopped.
+bool frl_has_run_out(const ferrule_trainer *trainer);
 
 // ---- state.c
 
