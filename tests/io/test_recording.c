@@ -1,5 +1,6 @@
 // The log and the page, from C. tests/peers opens the page in a browser, and reads the event files.
 #include "support/models.h"
+#include "support/refusal.h"
 #include "support/shell.h"
 
 #include "io/report/history.h"
@@ -208,20 +209,10 @@ TEST(a_full_disk_costs_the_record_but_not_the_run) {
     ferrule_context_free(context);
 }
 
-static void *allocate_until(void *left, size_t size_bytes) {
-    return --*(int *)left == 0 ? NULL : malloc(size_bytes);
-}
-
-static void release(void *user, void *block) {
-    (void)user;
-    free(block);
-}
-
 TEST(any_allocation_may_be_refused) {
     int left = 0;
-    ferrule_context *context = NULL;
+    ferrule_context *context = new_refusing_context(&left);
     ferrule_data *data = NULL;
-    EXPECT_OK(ferrule_context_new_with_allocator(&context, allocate_until, release, &left, NULL));
     EXPECT_OK(new_fruit_table(&data, context, 12));
     ferrule_model *model = model_of(context, table_network);
     for (int refused = 1; left <= 0; refused++) {

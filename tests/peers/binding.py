@@ -32,6 +32,16 @@ class Shape(ctypes.Structure):
         return np.zeros(self.sizes[: self.rank])
 
 
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("dtype", ctypes.c_int),
+        ("is_view", ctypes.c_bool),
+        ("shape", Shape),
+        ("strides", ctypes.c_int64 * 8),
+        ("internal", c_void_p * 4),
+    )
+
+
 def call(name, *arguments):
     arguments = [item.encode() if isinstance(item, str) else item for item in arguments]
     if getattr(library, f"ferrule_{name}")(*arguments) != 0:

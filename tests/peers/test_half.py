@@ -1,14 +1,13 @@
 """The 16-bit types convert as in NumPy and PyTorch, and those read the files that hold them."""
 
-import ctypes
-from ctypes import byref, c_int64, c_size_t, c_void_p
+from ctypes import byref, c_size_t
 
 import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
 
-from binding import DTYPES, Model, Shape, call, run_tool
+from binding import DTYPES, Model, Shape, Tensor, call, run_tool
 
 HALVES = ["float16", "bfloat16"]
 EVERY_PATTERN = np.arange(2**16, dtype=np.uint16)
@@ -20,16 +19,6 @@ DESCRIPTION = {  # An odd number of parameters, which could misalign whatever fo
         {"type": "output", "name": "answer", "units": 3, "loss": "cross_entropy"},
     ],
 }
-
-
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("dtype", ctypes.c_int),
-        ("is_view", ctypes.c_bool),
-        ("shape", Shape),
-        ("strides", c_int64 * 8),
-        ("internal", c_void_p * 4),
-    )
 
 
 def convert(values, source, target):

@@ -1,9 +1,8 @@
 """The metrics against scikit-learn's, streamed in uneven batches, masked and merged."""
 
-import ctypes
 import json
 from contextlib import ExitStack
-from ctypes import byref, c_int64, c_void_p
+from ctypes import byref, c_int64
 
 import numpy as np
 import pytest
@@ -11,19 +10,9 @@ from scipy import special, stats
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from binding import Model, Shape, call, lend, library, make
+from binding import Model, Tensor, call, lend, library, make
 
 ROWS = 400
-
-
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("dtype", ctypes.c_int),
-        ("is_view", ctypes.c_bool),
-        ("shape", Shape),
-        ("strides", c_int64 * 8),
-        ("internal", c_void_p * 4),
-    )
 
 
 def wrap(stack, array):

@@ -119,6 +119,17 @@ def test_the_report_shows_names_as_text(train, tmp_path):
     assert {*CLASSES, *sections, "<b>hidden.weight", "net.json on <i>table.csv"} <= set(page.texts)
 
 
+def test_pointing_at_a_chart_shows_its_values(train, tmp_path):
+    path = tmp_path / "run.html"
+    train("--epochs", 3, "--report", path)
+    move = 'new PointerEvent("pointermove", {clientX: 9999})'
+    script = f'<script>document.querySelector(".chart svg").dispatchEvent({move})</script>'
+    path.write_text(path.read_text() + script)
+    page = Page(path)
+    assert not page.console
+    assert {"epoch 3", "training: ", "test: "} <= set(page.texts)
+
+
 def test_a_report_with_nothing_to_draw_opens_and_a_broken_one_is_noticed(train, tmp_path):
     path = tmp_path / "run.html"
     train("--epochs", 0, "--report", path)

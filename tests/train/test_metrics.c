@@ -1,10 +1,9 @@
 // The metrics as a program uses them. tests/peers compares their figures with scikit-learn's.
 #include "support/dice.h"
 #include "support/models.h"
+#include "support/refusal.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static ferrule_tensor wrapped(ferrule_shape shape, double *values) {
     ferrule_tensor tensor;
@@ -195,15 +194,6 @@ TEST(parts_of_a_data_set_add_up_to_its_evaluation) {
     ferrule_data_free(table);
 }
 
-static void *allocate_until(void *left, size_t size_bytes) {
-    return --*(int *)left == 0 ? NULL : malloc(size_bytes);
-}
-
-static void release(void *user, void *block) {
-    (void)user;
-    free(block);
-}
-
 static ferrule_status add_merge_and_report(ferrule_context *context, const char *options) {
     double scores[] = {0.9, 0.1, 0.2, 0.8}, classes[] = {0, 1};
     ferrule_metrics *parts[2] = {0};
@@ -224,8 +214,7 @@ static ferrule_status add_merge_and_report(ferrule_context *context, const char 
 
 TEST(any_allocation_may_be_refused) {
     int left = 0;
-    ferrule_context *context = NULL;
-    EXPECT_OK(ferrule_context_new_with_allocator(&context, allocate_until, release, &left, NULL));
+    ferrule_context *context = new_refusing_context(&left);
     for (int counted = 0; counted < 2; counted++) {
         for (int refused = 1; refused == 1 || left <= 0; refused++) {
             left = refused;

@@ -20,7 +20,8 @@ function logarithmicScale(lowest, highest) {
   const first = Math.log10(lowest) - 0.05, last = Math.log10(highest) + 0.05;
   const powers = roundTicks(Math.floor(first), Math.ceil(last), 1).map(power => 10 ** power);
   const place = value => (Math.log10(value) - first) / (last - first);
-  const ticks = last - first < 2.5 ? powers.flatMap(power => [power, 2 * power, 5 * power]) : powers;
+  const ticks = powers.flatMap(power =>
+    last - first < 2.5 ? [power, 2 * power, 5 * power] : power);
   return {place, ticks: ticks.filter(value => place(value) >= 0 && place(value) <= 1)};
 }
 
@@ -32,11 +33,13 @@ function verticalScale(values, {fromZero, band = []}) {
   const slack = isFlat ? Math.abs(highest) / 10 || 1 : (highest - lowest) / 20;
   lowest = lowest >= 0 ? Math.max(lowest - slack, 0) : lowest - slack;
   highest += slack;
-  return {ticks: roundTicks(lowest, highest), place: value => (value - lowest) / (highest - lowest)};
+  const place = value => (value - lowest) / (highest - lowest);
+  return {place, ticks: roundTicks(lowest, highest)};
 }
 
 function key(line) {
-  return html("span", {class: "key", style: `background: ${line.colour}; opacity: ${line.faint ? 0.4 : 1}`});
+  const style = `background: ${line.colour}; opacity: ${line.faint ? 0.4 : 1}`;
+  return html("span", {class: "key", style});
 }
 
 function nearest(items, distance) {
@@ -84,9 +87,9 @@ function plot(frame, picture, lines, options) {
     svg("text", {x: (MARGIN.left + right) / 2, y: bottom + 32, "text-anchor": "middle"}, unit),
     lines.map(line => [
       svg("polyline", {class: line.faint ? "faint" : "", stroke: line.colour,
-                       points: line.points.map(point => `${x(point[0])},${y(point[1])}`).join(" ")}),
-      line.points.length <= (lines.length > 4 ? 1 : 20) && line.points.map(point =>
-        svg("circle", {cx: x(point[0]), cy: y(point[1]), r: line.faint ? 1.5 : 2.5, fill: line.colour})),
+                       points: line.points.map(([at, value]) => [x(at), y(value)]).join(" ")}),
+      line.points.length <= (lines.length > 4 ? 1 : 20) && line.points.map(([at, value]) =>
+        svg("circle", {cx: x(at), cy: y(value), r: line.faint ? 1.5 : 2.5, fill: line.colour})),
     ]),
   ]);
   followPointer(frame, picture, lines, {x, y, format, unit});
@@ -124,7 +127,8 @@ function histogram(figures, colour) {
     const height = amount && Math.max(amount / tallest, 0.03);
     return svg("rect", {x: bin + 0.06, width: 0.88, y: 1 - height, height});
   });
-  return html("div", {class: "histogram", title: `mean magnitude ${number(figures.mean_magnitude)}`},
+  const title = `mean magnitude ${number(figures.mean_magnitude)}`;
+  return html("div", {class: "histogram", title},
     svg("svg", {viewBox: `0 0 ${bins.length} 1`, preserveAspectRatio: "none", fill: colour}, bars),
     html("div", {}, html("span", {}, number(figures.min, 2)),
       html("span", {}, `${number(figures.mean, 2)} \u00b1 ${number(figures.deviation, 2)}`),

@@ -27,7 +27,8 @@ function table(kind, headings, rows) {
   const row = (tag, cells) => html("tr", {}, cells.map((cell, column) =>
     html(tag, column ? {} : {class: "name", title: cell}, cell)));
   return html("div", {class: "scrolls"}, html("table", {class: kind},
-    html("thead", {}, row("th", headings)), html("tbody", {}, rows.map(cells => row("td", cells)))));
+    html("thead", {}, row("th", headings)),
+    html("tbody", {}, rows.map(cells => row("td", cells)))));
 }
 
 const isNumber = Number.isFinite;

@@ -33,7 +33,7 @@ function commonestErrors({confusion, classes}) {
   const errors = confusion.flatMap((amounts, row) => amounts.flatMap((amount, column) =>
     amount && row !== column ? [{row, column, amount}] : []));
   errors.sort((a, b) => b.amount - a.amount);
-  return card("Commonest errors", `A matrix of ${classes.length} classes would be too large to read.`,
+  return card("Commonest errors", `A matrix of ${classes.length} classes is too large to read.`,
     table("", ["True class", "Taken for", "Rows"], errors.slice(0, MOST_LISTED).map(error =>
       [entryName(classes, error.row), entryName(classes, error.column), count(error.amount)])));
 }
@@ -53,7 +53,8 @@ function figureTable(output) {
   let rows = entries.map((entry, index) => ({entry, cells: row(entryName(entries, index), entry)}));
   const isCut = rows.length > MOST_IN_MATRIX, merit = ({entry}) => entry.f1 ?? entry.r2 ?? Infinity;
   if (isCut) rows = rows.sort((a, b) => merit(a) - merit(b) || 0).slice(0, MOST_LISTED);
-  const overall = entries.length === 1 ? [] : [row(output.macro ? "Mean" : "All", output.macro ?? output)];
+  const overall = entries.length === 1 ? []
+    : [row(output.macro ? "Mean" : "All", output.macro ?? output)];
   return figures.length > 0 && card(output.classes ? "Each class" : "Each column",
     isCut && `The ${MOST_LISTED} weakest of ${count(entries.length)}.`,
     table("", ["", ...figures.map(([, heading]) => heading)],

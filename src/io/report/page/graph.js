@@ -24,7 +24,8 @@ function assignLanes(layers) {
   for (const node of nodes) node.sources.forEach(source => { nodes[source].last = node.row; });
   const holders = [];
   for (const node of nodes) {
-    const freed = node.sources.map(source => nodes[source]).filter(source => source.last === node.row);
+    const freed = node.sources.map(source => nodes[source])
+      .filter(source => source.last === node.row);
     const free = holders.findIndex(holder => holder.last < node.row);
     node.lane = freed.length ? Math.min(...freed.map(source => source.lane))
                              : free < 0 ? holders.length : free;
@@ -56,7 +57,8 @@ function modelGraph(model) {
     html("td", {}, layer.shape.map(size => size ?? "any").join(" \u00d7 ")),
     html("td", {}, layer.parameters > 0 && count(layer.parameters)),
     html("td", {width: "20%"}, layer.parameters > 0 &&
-      html("div", {class: "share", style: `width: ${100 * layer.parameters / model.parameters}%`}))));
+      html("div", {class: "share",
+                   style: `width: ${100 * layer.parameters / model.parameters}%`}))));
   return html("div", {class: "card scrolls"}, html("table", {class: "graph"},
     html("thead", {}, html("tr", {}, html("th"), name("th", "Layer"), name("th", "Type"),
       html("th", {}, "Output"), html("th", {}, "Parameters"), html("th"))),

@@ -23,8 +23,9 @@ function when(step) {
 }
 
 function heading() {
+  const epoch = Math.floor(10 * run.step / stepsPerUnit) / 10;
   const facts = [
-    hasEpochs && `epoch ${number(Math.floor(10 * run.step / stepsPerUnit) / 10, 9)} of ${count(run.model.epochs)}`,
+    hasEpochs && `epoch ${number(epoch, 9)} of ${count(run.model.epochs)}`,
     `${count(run.step)} steps`, duration(run.seconds),
     hasEpochs && `${count(run.model.examples)} examples in batches of ${count(run.model.batch)}`,
     `written ${new Date(1000 * run.time).toLocaleString()}`,
@@ -53,7 +54,8 @@ function warnings() {
   const isHeldOut = isNumber(latest("validation", "loss") ?? latest("test", "loss"));
   const checked = [...run.statistics ? ["activations", "gradients", "updates"] : [],
                    ...isHeldOut ? ["held-out loss"] : []];
-  const calm = `No warnings from the ${new Intl.ListFormat("en-GB", {type: "disjunction"}).format(checked)}.`;
+  const list = new Intl.ListFormat("en-GB", {type: "disjunction"});
+  const calm = `No warnings from the ${list.format(checked)}.`;
   return html("div", {class: "notes"},
     run.warnings.map(({title, text}) => card(title, null, html("p", {}, text))),
     !run.warnings.length && checked.length > 0 && html("div", {class: "card calm"}, calm));
@@ -107,7 +109,8 @@ function histograms({step, parameters, gradients, updates, activations}) {
     const byName = new Map(digests.map(digest => [digest.name, digest]));
     return name => histogram(byName.get(name), `var(--${colour})`);
   };
-  const columns = [drawer(parameters, "blue"), drawer(gradients, "orange"), drawer(updates, "purple")];
+  const columns =
+    [drawer(parameters, "blue"), drawer(gradients, "orange"), drawer(updates, "purple")];
   const outputOf = drawer(activations, "green");
   const rows = layersOf(run.model).flatMap(({name, tensors}) => {
     const output = outputOf(name);
