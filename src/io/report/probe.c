@@ -2,7 +2,8 @@
 
 #include "base/random.h"
 
-// A forward pass over a fortieth of an epoch's examples adds about a hundredth to its time.
+// A forward pass over a fortieth of an epoch's examples adds about a hundredth to its time. Fewer
+// than a thousand would make for noisy curves, and cost little in any case.
 enum { LEAST_SAMPLE = 1000, SAMPLES_IN_EPOCH = 40 };
 
 ferrule_status frl_probe_init(frl_probe *probe, const ferrule_trainer *trainer,

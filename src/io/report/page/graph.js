@@ -49,7 +49,7 @@ function connections(layers) {
 }
 
 function modelGraph(model) {
-  const layers = layersOf(model);
+  const layers = layersOf(model), [, most] = extent(layers.map(layer => layer.parameters));
   const name = (tag, text) => html(tag, {class: "name", title: text}, text);
   const rows = layers.map((layer, row) => html("tr", {},
     row === 0 && html("td", {class: "lanes", rowspan: layers.length}, connections(layers)),
@@ -57,8 +57,7 @@ function modelGraph(model) {
     html("td", {}, layer.shape.map(size => size ?? "any").join(" \u00d7 ")),
     html("td", {}, layer.parameters > 0 && count(layer.parameters)),
     html("td", {width: "20%"}, layer.parameters > 0 &&
-      html("div", {class: "share",
-                   style: `width: ${100 * layer.parameters / model.parameters}%`}))));
+      html("div", {class: "share", style: `width: ${100 * layer.parameters / most}%`}))));
   return html("div", {class: "card scrolls"}, html("table", {class: "graph"},
     html("thead", {}, html("tr", {}, html("th"), name("th", "Layer"), name("th", "Type"),
       html("th", {}, "Output"), html("th", {}, "Parameters"), html("th"))),
