@@ -21,7 +21,7 @@ exit_status open_model(invocation *call, const char *path) {
 
 // Whether a file that has opened as a model is JSON. Only that, in any encoding, starts with
 // nothing but a byte order mark and spaces before its brace.
-static bool is_description(const char *path) {
+bool is_description(const char *path) {
     FILE *file = is_regular_file(path) && !is_saved_model(path) ? fopen(path, "rb") : NULL;
     if (!file) return false;
     int byte = getc(file);

@@ -24,6 +24,7 @@ exit_status describe_model(json_t **out, const invocation *call);
 
 // Whether the file starts as a saved model does.
 bool is_saved_model(const char *path);
+bool is_description(const char *path);
 
 bool is_same_file(const char *a, const char *b);
 

@@ -7,8 +7,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Training fills in what a description left as `auto`.
-static bool layer_matches(json_t *described, const json_t *saved) {
+// Training fills in what a description left as `auto`, and may give a trained model a new head.
+static bool layer_matches(json_t *described, const json_t *saved, bool was_trained) {
+    if (was_trained && json_object_get(described, "units") &&
+        json_object_get(described, "loss_weight"))
+        return json_equal(json_object_get(described, "name"), json_object_get(saved, "name"));
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(described, name, value) {
@@ -21,9 +24,10 @@ static bool layer_matches(json_t *described, const json_t *saved) {
 
 static exit_status compare_layers(const invocation *call, const char *path, const json_t *described,
                                   const json_t *saved) {
+    bool was_trained = !is_description(call->operand);
     size_t same = 0, count = json_array_size(described);
     while (same < count &&
-           layer_matches(json_array_get(described, same), json_array_get(saved, same)))
+           layer_matches(json_array_get(described, same), json_array_get(saved, same), was_trained))
         same++;
     if (same == count && same == json_array_size(saved)) return SUCCESS;
     return fail(FAILURE,

@@ -110,9 +110,11 @@ static void print(const invocation *call) {
         row line = row_at(summary, i);
         print_row(&line, widths);
     }
-    printf("\n%s trainable parameters in %s\nmemory for a batch of %s",
-           count_text(number_in(summary, "parameters")).chars, text_in(summary, "dtype"),
-           count_text(number_in(summary, "batch")).chars);
+    printf("\n%s trainable parameters in %s", count_text(number_in(summary, "parameters")).chars,
+           text_in(summary, "dtype"));
+    if (number_in(summary, "frozen_parameters") > 0)
+        printf("; %s more are frozen", count_text(number_in(summary, "frozen_parameters")).chars);
+    printf("\nmemory for a batch of %s", count_text(number_in(summary, "batch")).chars);
     if (json_object_get(summary, "length"))
         printf(" and a length of %s", count_text(number_in(summary, "length")).chars);
     printf(": ");

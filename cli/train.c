@@ -35,6 +35,10 @@ static const flag flags[] = {
     {"balance-classes", NULL, SWITCH, FOR_WORK, "Weigh examples so that each class counts alike."},
     {"freeze-until", "LAYER", TEXT, FOR_WORK,
      "Leave this layer, and all that it depends on, as they are; 'none' thaws them."},
+    {"new-head", NULL, SWITCH, FOR_TOOL,
+     "Start MODEL's output layer afresh, to suit the data. That also happens if the data has a "
+     "class "
+     "that MODEL lacks or, with --freeze-until, has fewer."},
     {"pretrain-epochs", "N", WHOLE, FOR_WORK, "First train each autoencoder alone for N epochs."},
     {"validation", "PATH", TEXT, FOR_TOOL, "Data to measure after each epoch."},
     {"monitor", "FIGURE", TEXT, FOR_WORK, "What a validation is judged by. Default: loss."},
@@ -78,6 +82,8 @@ static exit_status check_call(const invocation *call, const char *out) {
         return fail(WRONG_CALL, "give --test or --holdout, not both");
     if (given(call, "test_labels") && !given(call, "test"))
         return fail(WRONG_CALL, "--test-labels needs --test");
+    if (given(call, "new_head") && !call->operand)
+        return fail(WRONG_CALL, "--new-head needs a MODEL");
     if (given(call, "task") && call->operand)
         return fail(WRONG_CALL, "--task guides the choice of a network; with a MODEL, set the "
                                 "\"loss\" of its output layer instead");
@@ -127,6 +133,20 @@ static exit_status open_validation_set(job *work) {
                                              call->options[FOR_DATA], ""));
 }
 
+static exit_status renew_head(const job *work) {
+    invocation *call = work->call;
+    const char *when = given(call, "new_head")       ? "always"
+                       : given(call, "freeze_until") ? "different"
+                                                     : "unknown";
+    ferrule_model *renewed = NULL;
+    ferrule_status status = ferrule_model_renew_head(
+        &renewed, call->model, work->kept ? work->kept : call->data, "when=%s", when);
+    if (!renewed) return check(status);
+    ferrule_model_free(call->model);
+    call->model = renewed;
+    return SUCCESS;
+}
+
 static exit_status prepare(job *work) {
     invocation *call = work->call;
     exit_status status = given(call, "resume") ? open_checkpoint(call, work->out) : SUCCESS;
@@ -134,6 +154,7 @@ static exit_status prepare(job *work) {
     if (!status && !call->model && call->operand) status = open_model(call, call->operand);
     if (!status) status = open_data(call, "train");
     if (!status) status = hold_out(work);
+    if (!status && call->model && !work->resumes) status = renew_head(work);
     if (!status && !call->model)
         status = check(ferrule_model_choose(
             &call->model, call->context, work->kept ? work->kept : call->data, "%s task=%s",

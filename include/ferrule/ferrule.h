@@ -21,6 +21,7 @@
 #include <ferrule/ops.h>
 #include <ferrule/predict.h>
 #include <ferrule/record.h>
+#include <ferrule/surgery.h>
 #include <ferrule/tensor.h>
 #include <ferrule/train.h>
 #include <ferrule/weights.h>

@@ -46,6 +46,11 @@ static frl_value drop_values(frl_site *site, frl_value x, double rate, uint64_t 
     return frl_multiply(site->graph, x, frl_draws_by_rank(site, factors));
 }
 
+frl_value frl_corrupt(frl_site *site, frl_value x, double rate, uint64_t stream) {
+    return frl_multiply(site->graph, drop_values(site, x, rate, stream),
+                        complement(site->graph, rate_now(site, x, rate)));
+}
+
 static frl_value drop_channels(frl_site *site, frl_value x, double rate, uint64_t stream) {
     ferrule_shape shape = {frl_shape_of(site->graph, x).rank};
     for (int axis = 1; axis < shape.rank - 1; axis++) shape.sizes[axis] = 1;

@@ -7,6 +7,9 @@
 // Zeroes values by chance, and divides the rest by 1 - rate.
 frl_value frl_drop(frl_site *site, frl_value x, double rate, uint64_t stream);
 
+// Zeroes some of a value that has the site's mask, and leaves the rest as it is.
+frl_value frl_corrupt(frl_site *site, frl_value x, double rate, uint64_t stream);
+
 // Noise on a value that has the site's mask. Padding changes no draw of a real step.
 frl_value frl_disturb(frl_site *site, frl_value x, frl_noise noise, uint64_t stream);
 

@@ -31,6 +31,7 @@
     X(last_step) X(time_distributed) X(repeat_vector) X(duplicate_to_sequence) X(reverse_sequence) \
     X(mask) X(mask_value) X(remask) \
     X(primary_capsules) X(capsule) X(capsule_strength) \
+    X(autoencoder) X(variational_autoencoder) \
     X(output) X(loss) X(center_loss_output) X(one_class_output) X(yolo2_output)
 // clang-format on
 

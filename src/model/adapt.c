@@ -110,7 +110,9 @@ ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *dat
     draft->context = model->context;
     ferrule_status status = frl_description_copy(&draft->description, &model->description);
     if (!status) status = adapt_draft(draft, model, &view);
+    if (!status) status = frl_legacy_give_encoders(&draft->adapted, draft, &model->legacy);
     if (!status && !model->weights) status = frl_model_initialize(draft);
+    if (!status && !model->weights) frl_legacy_give_weights(draft, &model->legacy);
     if (!status) {
         if (model->weights) { // Nothing was open, so the parameters are the same.
             draft->weights = frl_weights_retain(model->weights);

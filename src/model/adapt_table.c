@@ -142,7 +142,9 @@ ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *mod
                                   const ferrule_data *data) {
     ferrule_data rows;
     ferrule_status status = frl_data_table_rows(&rows, data);
-    if (!status) status = settle_inputs(draft, &rows);
+    bool has_inputs = false;
+    if (!status) status = frl_legacy_covers_inputs(&has_inputs, model);
+    if (!status) status = has_inputs ? frl_draft_try(draft) : settle_inputs(draft, &rows);
     if (!status) status = check_target_is_meant(&draft->ports, data);
     for (int64_t i = draft->ports.input_count; i < draft->ports.count && !status; i++) {
         frl_port *port = &draft->ports.items[i];

@@ -1,13 +1,6 @@
-#include "model/model.h"
+#include "model/builder.h"
 
 #include "base/number.h"
-
-// A node's id is its entry's index plus 1, so that a zeroed node is never valid.
-struct ferrule_builder {
-    frl_description description;
-    ferrule_status status;
-    char message[FRL_MESSAGE_SIZE]; // Other calls may fail before the build reports this one.
-};
 
 ferrule_builder *ferrule_builder_new(ferrule_context *context) {
     ferrule_builder *builder = frl_allocate(context, 1, sizeof *builder);
@@ -17,14 +10,19 @@ ferrule_builder *ferrule_builder_new(ferrule_context *context) {
 
 void ferrule_builder_free(ferrule_builder *builder) {
     if (!builder) return;
+    frl_legacy_free(&builder->legacy, builder->description.context);
     frl_description_free(&builder->description);
     frl_release(builder->description.context, builder);
 }
 
-static ferrule_node conclude(ferrule_builder *builder, ferrule_status status) {
+ferrule_node frl_builder_conclude(ferrule_builder *builder, ferrule_status status, int64_t index) {
     builder->status = status;
     if (status) frl_format(builder->message, sizeof builder->message, "%s", ferrule_last_error());
-    return (ferrule_node){status ? 0 : (int32_t)builder->description.count};
+    return (ferrule_node){status ? 0 : (int32_t)index + 1};
+}
+
+static ferrule_node conclude(ferrule_builder *builder, ferrule_status status) {
+    return frl_builder_conclude(builder, status, builder->description.count - 1);
 }
 
 ferrule_node ferrule_input(ferrule_builder *builder, const char *name, ferrule_shape shape) {
@@ -84,6 +82,11 @@ ferrule_status ferrule_model_build(ferrule_model **out, const ferrule_builder *b
     frl_description description = frl_description_empty(text.context);
     if (!status) status = frl_description_copy(&description, &builder->description);
     if (!status) status = frl_model_create(out, &description, frl_text_string(&text));
+    if (!status) status = frl_model_inherit(*out, &builder->legacy);
+    if (status) {
+        ferrule_model_free(*out);
+        *out = NULL;
+    }
     frl_description_free(&description);
     frl_text_free(&text);
     return status;

@@ -28,6 +28,11 @@ ferrule_status ferrule_model_clone(ferrule_model **out, const ferrule_model *mod
     frl_description description;
     ferrule_status status = frl_description_copy(&description, &model->description);
     if (!status) status = frl_model_new(out, &description);
+    if (!status) status = frl_model_inherit(*out, &model->legacy);
+    if (status) {
+        ferrule_model_free(*out);
+        *out = NULL;
+    }
     frl_description_free(&description);
     return status;
 }

@@ -72,6 +72,10 @@ ferrule_status frl_description_add_input(frl_description *description, const cha
 ferrule_status frl_description_add_layer(frl_description *description, const char *type,
                                          const int32_t *inputs, int64_t count, const char *options);
 
+// Appends options from which frl_description_add_layer would make the same built-in layer.
+void frl_entry_write_options(frl_text *out, const frl_description *description,
+                             const frl_entry *entry);
+
 // Changes the options that `text` names. Names that are not the model's go to `extra`, if given.
 ferrule_status frl_description_set_options(frl_description *description, const char *text,
                                            const frl_settings *extra);

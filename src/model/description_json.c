@@ -79,7 +79,8 @@ static bool is_listed(const char *name, const char *const *names) {
 
 // Whether an option's value is a choice with options of its own, which an object then stands for.
 static bool is_variant(const char *name) {
-    static const char *const endings[] = {"initializer", "schedule", "constraint", "weight_noise"};
+    static const char *const endings[] = {"initializer", "schedule", "constraint", "weight_noise",
+                                          "reconstruction"};
     for (size_t i = 0; i < FRL_COUNT(endings); i++) {
         size_t length = strlen(name), own = strlen(endings[i]);
         if (length >= own && strcmp(name + length - own, endings[i]) == 0) return true;
@@ -87,10 +88,11 @@ static bool is_variant(const char *name) {
     return false;
 }
 
-static ferrule_status read_variant(frl_text *out, const char *name, json_t *object) {
+// Appends the object to `value`, as text. `out` has the other options of the same section.
+static ferrule_status read_variant(frl_text *value, frl_text *out, json_t *object) {
     // These are options of the whole run, wherever they are written.
     static const char *const hoisted[] = {"schedule_epochs", "final_fraction", NULL};
-    frl_text own = {.context = out->context}, value = own;
+    frl_text own = {.context = out->context};
     ferrule_status status = FERRULE_OK;
     const char *key = NULL;
     json_t *member = NULL;
@@ -98,19 +100,38 @@ static ferrule_status read_variant(frl_text *out, const char *name, json_t *obje
         if (!status && strcmp(key, "type") != 0)
             status = frl_json_to_option(is_listed(key, hoisted) ? out : &own, key, member);
     }
-    frl_text_format(&value, own.length ? "%s[%s]" : "%s%s",
+    frl_text_format(value, own.length ? "%s[%s]" : "%s%s",
                     json_string_value(json_object_get(object, "type")), frl_text_string(&own));
-    frl_option_append(out, name, frl_text_string(&value));
-    if (!status) status = value.status ? value.status : out->status;
     frl_text_free(&own);
-    frl_text_free(&value);
     return status;
 }
 
-static ferrule_status read_option(frl_text *out, const char *name, json_t *value) {
-    bool has_type = json_is_string(json_object_get(value, "type"));
-    return has_type && is_variant(name) ? read_variant(out, name, value)
-                                        : frl_json_to_option(out, name, value);
+static bool has_type(const json_t *object) {
+    return json_is_string(json_object_get(object, "type"));
+}
+
+static ferrule_status read_option(frl_text *out, const char *name, json_t *given) {
+    bool is_list = json_array_size(given) > 0;
+    if (!is_variant(name) || !(is_list || has_type(given)))
+        return frl_json_to_option(out, name, given);
+    frl_text value = {.context = out->context};
+    ferrule_status status = FERRULE_OK;
+    for (size_t i = 0; i < (is_list ? json_array_size(given) : 1) && !status; i++) {
+        json_t *item = is_list ? json_array_get(given, i) : given;
+        if (is_list) frl_text_append(&value, i ? ", " : "[");
+        if (json_is_string(item)) {
+            frl_text_append(&value, json_string_value(item));
+        } else {
+            status = has_type(item)
+                         ? read_variant(&value, out, item)
+                         : frl_fail(FERRULE_E_OPTION, "each item of '%s' needs a \"type\"", name);
+        }
+    }
+    if (is_list) frl_text_append(&value, "]");
+    frl_option_append(out, name, frl_text_string(&value));
+    if (!status) status = value.status ? value.status : out->status;
+    frl_text_free(&value);
+    return status;
 }
 
 static ferrule_status read_options(frl_text *out, json_t *object, const char *const *skipped) {

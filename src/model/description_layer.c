@@ -125,6 +125,25 @@ ferrule_status frl_description_add_layer(frl_description *description, const cha
     return status;
 }
 
+void frl_entry_write_options(frl_text *out, const frl_description *description,
+                             const frl_entry *entry) {
+    const frl_entry *owner = &description->entries[entry->owner];
+    common_options common = {.bias_initializer = entry->bias_initializer};
+    memcpy(common.name, entry->name, sizeof common.name);
+    if (owner != entry) memcpy(common.weights_of, owner->name, sizeof common.weights_of);
+    frl_settings_write(out, common_fields, &common);
+    frl_settings_write(out, entry->type->fields, entry->config);
+    if (frl_entry_wrapped(entry))
+        frl_settings_write(out, frl_entry_wrapped(entry)->fields,
+                           frl_wrapped_config(entry->config, entry->type->config_size));
+    frl_option option;
+    for (const char *at = entry->train; at && !frl_option_next(&option, &at) && option.name[0];) {
+        char name[sizeof FRL_TRAIN_PREFIX + sizeof option.name];
+        frl_format(name, sizeof name, FRL_TRAIN_PREFIX "%s", option.name);
+        frl_option_append(out, name, option.value);
+    }
+}
+
 static void offer_initializer(void *config, const frl_field *fields,
                               const frl_initializer *initializer) {
     const frl_field *field = frl_field_find(fields, "initializer");

@@ -56,7 +56,10 @@ static ferrule_status read_preprocessing(ferrule_model *model, const frl_safeten
         status = frl_encoder_from_json(port, model->context, json_object_get(object, port->name));
     }
     json_decref(object);
-    return status;
+    const char *inherited = frl_safetensors_metadata(archive, "inherited");
+    if (status || model->adapted || !inherited) return status;
+    frl_text text = {.chars = (char *)inherited, .length = (int64_t)strlen(inherited)};
+    return frl_model_inherit(model, &(frl_legacy){.encoders = text});
 }
 
 // A slot covers the tensors for which the file has its values.

@@ -131,6 +131,18 @@ ferrule_status frl_model_create(ferrule_model **out, frl_description *descriptio
     return FERRULE_OK;
 }
 
+ferrule_status frl_model_inherit(ferrule_model *model, const frl_legacy *legacy) {
+    frl_legacy left = *legacy;
+    ferrule_status status = FERRULE_OK;
+    if (model->weights) {
+        frl_legacy_give_weights(model, legacy);
+        left.weights = NULL;
+        status = frl_legacy_give_encoders(&model->adapted, model, legacy);
+    }
+    return status || model->adapted ? status
+                                    : frl_legacy_copy(&model->legacy, &left, model->context);
+}
+
 void ferrule_model_free(ferrule_model *model) {
     if (!model) return;
     const ferrule_context *context = model->context;
@@ -138,6 +150,7 @@ void ferrule_model_free(ferrule_model *model) {
         frl_encoder_free(&model->ports.items[i].encoder, context);
     frl_slots_free(&model->training.slots, context);
     frl_editions_free(model);
+    frl_legacy_free(&model->legacy, context);
     frl_weights_release(model->weights, context);
     frl_release(context, model->ports.items);
     frl_release(context, model->parameters.items);

@@ -2,6 +2,7 @@
 #ifndef FRL_MODEL_MODEL_H
 #define FRL_MODEL_MODEL_H
 
+#include "model/legacy.h"
 #include "model/network.h"
 #include "model/slots.h"
 
@@ -9,7 +10,7 @@
 
 // One set of parameters and statistics. It never changes while it is shared, which is what lets
 // predictors read it with no lock.
-typedef struct {
+typedef struct frl_weights {
     atomic_int references;
     alignas(FRL_ALIGNMENT) unsigned char values[];
 } frl_weights;
@@ -41,6 +42,7 @@ struct ferrule_model {
     struct frl_edition *editions;
     _Atomic(struct frl_edition *) latest_edition;
 
+    frl_legacy legacy;
     frl_training_state training;
     bool adapted;
     bool ports_refitted; // Adapting changed what an input or an output means.
@@ -55,6 +57,9 @@ ferrule_status frl_model_new(ferrule_model **out, frl_description *description);
 // The same, after applying the options of ferrule_model_build, and with fresh weights.
 ferrule_status frl_model_create(ferrule_model **out, frl_description *description,
                                 const char *options);
+
+// Gives a fresh model its legacy: at once, as far as it is complete.
+ferrule_status frl_model_inherit(ferrule_model *model, const frl_legacy *legacy);
 
 // Builds the description to find its parameters and ports. Encoders that the ports have are kept.
 ferrule_status frl_model_lay_out(ferrule_model *model);

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/number.h"
-#include "data/encoder_json.h"
 
 #include <string.h>
 
@@ -17,14 +16,6 @@ typedef struct {
     int count;
     size_t size_bytes;
 } image;
-
-static json_t *preprocessing_to_json(const ferrule_model *model) {
-    json_t *object = json_object();
-    for (int64_t i = 0; i < model->ports.count; i++)
-        frl_json_set(&object, model->ports.items[i].name,
-                     frl_encoder_to_json(&model->ports.items[i].encoder));
-    return object;
-}
 
 static json_t *training_to_json(const ferrule_model *model) {
     const frl_training_state *state = &model->training;
@@ -67,7 +58,10 @@ static ferrule_status make_header(json_t **out, const ferrule_model *model) {
     frl_json_set(&metadata, "description",
                  frl_json_as_string(frl_description_to_json(&model->description)));
     if (model->adapted)
-        frl_json_set(&metadata, "preprocessing", frl_json_as_string(preprocessing_to_json(model)));
+        frl_json_set(&metadata, "preprocessing",
+                     frl_json_as_string(frl_preprocessing_to_json(model)));
+    if (model->legacy.encoders.length)
+        frl_json_set(&metadata, "inherited", json_string(model->legacy.encoders.chars));
     if (model->training.figure_count)
         frl_json_set(&metadata, "training", frl_json_as_string(training_to_json(model)));
     declaration state = {json_pack("{so}", "__metadata__", metadata), 0,

@@ -182,7 +182,7 @@ static ferrule_status freeze_until(const settling *at, const char *name) {
 }
 
 // Layers that share tensors are frozen together. In a model with no target, every autoencoder
-// learns from its own loss alone, since that of a later one would reward it for saying nothing.
+// learns from its own loss.
 static void settle_conducts(const settling *at) {
     const frl_description *description = &at->model->description;
     frl_conduct *conducts = at->recipe->conducts;
@@ -204,11 +204,6 @@ static void settle_conducts(const settling *at) {
             entry->type->pretrains && !conduct->is_frozen && (pretrained >= 0 || !has_head);
         conduct->class_weights = rule->class_weights.values;
         conduct->class_count = rule->class_weights.count;
-    }
-    for (int64_t i = 0; i < description->count; i++) {
-        const frl_entry *entry = &description->entries[i];
-        for (int j = 0; j < entry->input_count; j++)
-            conducts[i].stops_gradient |= conducts[entry->inputs[j]].pretrains;
     }
 }
 

@@ -12,7 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 SEEDS = [1, 2, 3]
-RISING = ["accuracy", "mean_iou", "gain"]
+RISING = ["accuracy", "mean_iou", "gain", "roc_auc", "coverage"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,9 @@ CASES = [
     Case("deepfm", "{shared}/movielens-small/ratings.csv",
          "examples/deepfm.json", "gain", 1.2, long=True, program="recommend"),
     Case("siamese", "{shared}/omniglot", "", "accuracy", 0.8, long=True, program="siamese"),
+    Case("anomaly", "{fashion}", "8", "roc_auc", 0.9, program="anomaly"),
+    Case("finetune", "{fashion}", "", "accuracy", 0.87, program="finetune"),
+    Case("gan", "", "", "coverage", 0.7, program="gan"),
     Case("segment", "", "", "mean_iou", 0.8, program="segment"),
 ]
 # fmt: on

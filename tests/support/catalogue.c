@@ -51,6 +51,19 @@ const layer_case layer_cases[] = {
     {"layer_norm", "", SEQUENCE, "[null,3]", 6},
     {"layer_norm", "scale=false, epsilon=0", VECTOR, "[5]", 5},
     {"layer_norm", "center=false", IMAGE, "[7,6,4]", 4},
+    {"autoencoder", "units=3", VECTOR, "[3]", 23},
+    {"autoencoder", "units=2, activation=tanh, bias=false, initializer=he_normal, corruption=0.5, "
+     "sparsity=0.1, tied=false, reconstruction=gaussian, gives=reconstruction", SEQUENCE, "[null,3]", 18},
+    {"autoencoder", "units=2, reconstruction=loss[name=binary_cross_entropy], gives=error", VECTOR, "[1]", 17},
+    {"variational_autoencoder", "units=2, encoder=4, decoder=3, activation=tanh", VECTOR, "[2]", 93},
+    {"variational_autoencoder", "units=2, encoder=[3, 2], decoder=3, activation=elu, samples=2, "
+     "test_samples=3, latent_activation=tanh, initializer=he_uniform, kl_weight=0.5, gives=log_probability, "
+     "reconstruction=[bernoulli[columns=1], exponential, loss[name=huber, columns=1], "
+     "gaussian[columns=1, activation=tanh]]", VECTOR, "[1]", 71},
+    {"variational_autoencoder", "units=2, encoder=3, decoder=3, activation=tanh, gives=reconstruction, "
+     "reconstruction=[bernoulli[activation=hard_sigmoid, columns=2], exponential]", SEQUENCE, "[null,3]", 49},
+    {"variational_autoencoder", "units=5, encoder=2, decoder=2, activation=tanh, gives=decoding, features=3",
+     VECTOR, "[3]", 68},
     {"dropout", "rate=0.4", IMAGE, "[7,6,4]", 0},
     {"dropout", "rate=0", VECTOR, "[5]", 0},
     {"spatial_dropout", "rate=0.4", IMAGE, "[7,6,4]", 0},

@@ -121,6 +121,15 @@ void predict_images(float *output, const ferrule_model *model, const image_set *
     ferrule_predictor_free(predictor);
 }
 
+double weight_difference(const ferrule_model *first, const ferrule_model *second) {
+    ferrule_report *report = NULL;
+    EXPECT_OK(ferrule_model_compare(&report, first, second));
+    EXPECT(ferrule_report_number(report, "unmatched") == 0, "%s", ferrule_report_json(report));
+    double difference = ferrule_report_number(report, "max_difference");
+    ferrule_report_free(report);
+    return difference;
+}
+
 double evaluated(const ferrule_model *model, const ferrule_data *data, const char *figure) {
     ferrule_report *report = NULL;
     EXPECT_OK(ferrule_model_evaluate(&report, model, data, NULL));

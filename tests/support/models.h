@@ -51,6 +51,9 @@ ferrule_model *reloaded(ferrule_model *model, ferrule_context *context);
 void predict_images(float *output, const ferrule_model *model, const image_set *images,
                     size_t count);
 
+// The largest difference between two models' tensors, which must have the same names and shapes.
+double weight_difference(const ferrule_model *first, const ferrule_model *second);
+
 // One figure of an evaluation.
 double evaluated(const ferrule_model *model, const ferrule_data *data, const char *figure);
 

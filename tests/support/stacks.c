@@ -26,6 +26,9 @@ const test_stack stacks[] = {
      .trains_on_batch = true},
     {"gaussian_noise", DENSE("first") IT("gaussian_noise", ", 'deviation': 0.3"),
      .trains_on_batch = true},
+    {"autoencoder", DENSE("first") IT("autoencoder", ", 'units': 3, 'gives': 'error'")},
+    {"variational_autoencoder", DENSE("first")
+     IT("variational_autoencoder", ", 'units': 3, 'encoder': 5, 'decoder': 4, 'gives': 'reconstruction'")},
     {"mask", DENSE("first") IT("mask", "") THEN_GRU},
     {"mask_value", IT("mask_value", "") THEN_GRU, .pads_with_zeros = true},
     {"remask", "{'type': 'gru', 'units': 5, 'fill_padding': true" EACH_STEP "},"

@@ -15,6 +15,39 @@ static const char *const runs[] = {
     WITH_TRAINING("'optimizer': {'type': 'sgd', 'momentum': 0.9, 'learning_rate': 0.0123456789}"),
     WITH_TRAINING("'optimizer': 'adamw', 'convention': 'pytorch', 'shuffle': false"),
     WITH_TRAINING("'learning_rate': 0.5, 'patience': 2, 'validation': 0.25"),
+    WITH_TRAINING("'optimizer': 'nadam'"),
+    WITH_TRAINING("'optimizer': 'amsgrad'"),
+    WITH_TRAINING("'optimizer': 'adamax'"),
+    WITH_TRAINING("'optimizer': 'adabelief'"),
+    WITH_TRAINING("'optimizer': 'adagrad'"),
+    WITH_TRAINING("'optimizer': 'adadelta'"),
+    WITH_TRAINING("'optimizer': 'no_op'"),
+    WITH_TRAINING("'optimizer': 'lbfgs'"),
+    WITH_TRAINING("'optimizer': 'conjugate_gradient'"),
+    WITH_TRAINING("'optimizer': 'line_descent'"),
+    WITH_TRAINING(
+        "'optimizer': 'rmsprop', 'momentum': 0.5, 'centered': true, 'bias': {'optimizer': "
+        "'adagrad', "
+        "'schedule': {'type': 'cycle', 'length': 4}}, 'momentum_schedule': 'inverse[gamma=0.1]'"),
+    WITH_TRAINING(
+        "'schedule': 'step[every=1, per=epoch, warmup=3]', 'l1': 0.01, 'constraint': 'max_norm', "
+        "'regularizer_schedule': 'sigmoid[gamma=1, middle=4]', 'accumulate': 2"),
+    WITH_TRAINING("'dropout': 0.2, 'dropout_kind': 'alpha', 'drop_connect': 0.1, 'noise_schedule': "
+                  "'polynomial', "
+                  "'weight_noise': 'normal[deviation=0.1]', 'schedule': 'exponential[factor=0.9]'"),
+    WITH_TRAINING(
+        "'schedule': 'plateau[patience=1, threshold=9]', 'validation': 0.25, 'patience': 2, "
+        "'monitor': 'accuracy', 'min_delta': 0.5, 'balance_classes': true"),
+    WITH_TRAINING("'schedule': 'piecewise[at=[2, 5], factors=[3, 0.1]]', 'goal': 1.3, "
+                  "'freeze_until': 'conv2d_1'"),
+    // Each step has the same loss, so the solver carries its last point over, but not a break.
+    "{'layers': [{'type': 'batch_norm'}, {'type': 'flatten'}, {'type': 'output'}],"
+    " 'train': {'optimizer': 'lbfgs', 'history': 3, 'l2': 0.1, 'epochs': 7}}",
+    "{'layers': [{'type': 'flatten'}, {'type': 'autoencoder', 'units': 5}, {'type': "
+    "'variational_autoencoder',"
+    " 'units': 2, 'encoder': 3, 'decoder': 3}, {'type': 'output'}], 'train': {'batch': 8, "
+    "'epochs': 2,"
+    " 'pretrain_epochs': 1, 'schedule': 'cosine', 'patience': 1}}",
 };
 
 // Takes at most `steps`, and says whether that ended the run.
