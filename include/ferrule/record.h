@@ -19,8 +19,8 @@ extern "C" {
 ///   log              A file of JSON lines.
 ///   title            Of the page. Default "Training".
 ///   steps            The steps from one record of the loss to the next. Default 10.
-///   statistics       Whether to record those, every `statistics_steps` of the trainer's. Default
-///   true. refresh_seconds  The least time between two writings of the page. Default 1.
+///   statistics       Whether to record those, every `statistics_steps`. Default true.
+///   refresh_seconds  The least time between two writings of the page. Default 1.
 FERRULE_API ferrule_status ferrule_trainer_record(ferrule_trainer *trainer,
                                                   const ferrule_data *test, const char *options,
                                                   ...) FERRULE_FORMAT(3);
