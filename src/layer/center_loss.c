@@ -7,6 +7,7 @@ typedef struct {
     frl_head head;
     frl_linear_config linear;
     double alpha, lambda;
+    bool divide_by_batch;
     frl_weighing weighing;
 } center_loss_config;
 
@@ -17,14 +18,16 @@ static const frl_field fields[] = {
      "How fast each centre moves towards the inputs of its class."},
     {FRL_FIELD(center_loss_config, lambda), FRL_REAL(0, 1e30), "0.0002",
      "The weight of half the squared distance from the input to its class's centre."},
+    {FRL_FIELD(center_loss_config, divide_by_batch), FRL_BOOLEAN, "false",
+     "Whether a centre's step is also divided by the number of examples, as in DL4J."},
     FRL_WEIGHT_FIELDS(center_loss_config),
     FRL_WEIGHING_FIELDS(center_loss_config, weighing, "mean"),
     {0},
 };
 
 // Each by alpha * (the sum of its class's offsets) / (1 + their number).
-static void move_centers(frl_site *site, double alpha, frl_value centers, frl_value classes,
-                         frl_value offsets) {
+static void move_centers(frl_site *site, const center_loss_config *config, frl_value centers,
+                         frl_value classes, frl_value offsets) {
     frl_graph *graph = site->graph;
     classes = frl_select(graph, classes, site->objective.counted, 0);
     frl_value counts =
@@ -32,8 +35,12 @@ static void move_centers(frl_site *site, double alpha, frl_value centers, frl_va
     frl_value sums = frl_matmul(graph, FRL_PRODUCT_TRANSPOSED_A, classes, offsets);
     frl_value steps = frl_binary(graph, FRL_DIVIDE, sums,
                                  frl_insert_axis(graph, frl_affine(graph, counts, 1, 1), 1));
+    if (config->divide_by_batch) {
+        frl_value ones = frl_constant(site, offsets, FERRULE_SHAPE(0, 1), 1);
+        steps = frl_binary(graph, FRL_DIVIDE, steps, frl_reduce(graph, FRL_SUM, ones, 0, 1));
+    }
     frl_apply(graph, &frl_op_track, FRL_OPERANDS(centers, frl_add(graph, centers, steps), offsets),
-              &(frl_track_attributes){1 - alpha});
+              &(frl_track_attributes){1 - config->alpha});
 }
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
@@ -60,8 +67,7 @@ static frl_value build(frl_site *site, const void *config, const frl_value *inpu
     frl_value losses = frl_cross_entropy(graph, logits, target);
     losses = frl_add(graph, losses, frl_affine(graph, distances, center->lambda / 2, 0));
     frl_head_finish(site, &center->weighing, prediction, losses);
-    if (site->training && !site->is_check)
-        move_centers(site, center->alpha, centers, classes, offsets);
+    if (site->training && !site->is_check) move_centers(site, center, centers, classes, offsets);
     return prediction;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     int64_t units;
     FRL_LIST_OF(MOST_DEPTH) encoder, decoder;
     frl_activation activation, latent_activation;
+    double slope;
     frl_initializer initializer;
     frl_reconstruction reconstruction;
     int64_t samples, test_samples;
@@ -40,6 +41,7 @@ static const frl_field fields[] = {
      "The widths of its hidden layers."},
     {OPTION(decoder), FRL_INTEGERS(1, FRL_LARGEST_SIZE), "[100]", "Likewise."},
     {OPTION(activation), FRL_CHOICE(frl_activations), "relu", "That of those layers."},
+    {OPTION(slope), FRL_FRACTION, "0.2", "That of `leaky_relu` below zero."},
     {OPTION(latent_activation), FRL_CHOICE(frl_activations), "identity",
      "That of the code's mean and log-variance."},
     {OPTION(initializer), FRL_INITIALIZER, "glorot_uniform", "How the weights start."},
@@ -99,7 +101,11 @@ static void declare_all(coder *at, int64_t channels) {
 static frl_value pass(const coder *at, stage through, frl_activation activation, frl_value x) {
     frl_graph *graph = at->site->graph;
     x = frl_add(graph, frl_matmul(graph, FRL_PRODUCT, x, through.weight), through.bias);
-    return frl_activate(graph, activation, x);
+    double slope = at->config->slope;
+    if (activation != FRL_LEAKY_RELU || slope == FRL_LEAKY_SLOPE)
+        return frl_activate(graph, activation, x);
+    return frl_add(graph, frl_affine(graph, x, slope, 0),
+                   frl_affine(graph, frl_activate(graph, FRL_RELU, x), 1 - slope, 0));
 }
 
 typedef struct {

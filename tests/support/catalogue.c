@@ -55,7 +55,8 @@ const layer_case layer_cases[] = {
     {"autoencoder", "units=2, activation=tanh, bias=false, initializer=he_normal, corruption=0.5, "
      "sparsity=0.1, tied=false, reconstruction=gaussian, gives=reconstruction", SEQUENCE, "[null,3]", 18},
     {"autoencoder", "units=2, reconstruction=loss[name=binary_cross_entropy], gives=error", VECTOR, "[1]", 17},
-    {"variational_autoencoder", "units=2, encoder=4, decoder=3, activation=tanh", VECTOR, "[2]", 93},
+    {"variational_autoencoder", "units=2, encoder=4, decoder=3, activation=leaky_relu, slope=0.05",
+     VECTOR, "[2]", 93},
     {"variational_autoencoder", "units=2, encoder=[3, 2], decoder=3, activation=elu, samples=2, "
      "test_samples=3, latent_activation=tanh, initializer=he_uniform, kl_weight=0.5, gives=log_probability, "
      "reconstruction=[bernoulli[columns=1], exponential, loss[name=huber, columns=1], "
@@ -247,7 +248,7 @@ const layer_case layer_cases[] = {
     {"loss", "loss=f_measure, beta=0.5", {{1, {2}}}, "[2]", 0},
     {"loss", "loss=multi_label", SEQUENCE, "[null,3]", 0},
     {"loss", "loss=mixture_density, components=2", {{1, {6}}}, "[6]", 0},
-    {"center_loss_output", "units=3, alpha=0.5, lambda=0.7, bias=false, initializer=he_normal, "
+    {"center_loss_output", "units=3, alpha=0.5, lambda=0.7, divide_by_batch=true, bias=false, initializer=he_normal, "
      "reduction=sum_positions, loss_weight=2", SEQUENCE, "[null,3]", 9},
     {"one_class_output", "hidden=3, activation=tanh, initializer=he_normal, nu=0.3, r=0.2, "
      "window=8, loss_weight=2", VECTOR, "[1]", 18},
