@@ -72,6 +72,9 @@ static const frl_field model_fields[] = {
     {SETTING(rescale), WHOLE, "0",
      "For `ferrule_trainer_learn`: the fitted scaling follows about this many of the latest "
      "examples. 0 leaves it fixed."},
+    {SETTING(lacks), FRL_TEXT, "",
+     "What an imported model's training needs and Ferrule lacks. Training is then refused."},
+    {SETTING(approximate), FRL_BOOLEAN, "false", "Whether to train without that."},
     {0},
 };
 

@@ -36,6 +36,9 @@ typedef struct {
     double min_delta, goal;
 
     int64_t rescale;
+
+    char lacks[FRL_MESSAGE_SIZE];
+    bool approximate;
 } frl_train_settings;
 
 // These do not change what is learnt, so a call's are not kept: equal runs give equal files.

@@ -248,6 +248,11 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
     const frl_run_options *run = &trainer->run;
     ferrule_status status =
         frl_train_settings_read(&trainer->settings, &trainer->run, NULL, model, options, arguments);
+    if (!status && *trainer->settings.lacks && !trainer->settings.approximate)
+        status = frl_fail(FERRULE_E_OPTION,
+                          "the model would not train as it did where it was made, for that needs "
+                          "%s; set approximate=true to train without",
+                          trainer->settings.lacks);
     if (!status && data && run->own_errors)
         status = frl_fail(FERRULE_E_OPTION, "'own_errors' is for a trainer without data");
     if (!status && *run->checkpoint) status = frl_output_check(run->checkpoint);
