@@ -7,7 +7,8 @@ set -eu
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev make cmake ninja-build pkg-config \
-        libjansson-dev libxxhash-dev zlib1g-dev libzip-dev libjpeg-dev libspng-dev ;;
+        libjansson-dev libxxhash-dev zlib1g-dev libzip-dev libjpeg-dev libspng-dev \
+        libhdf5-dev ;;
     demo) echo dataset-fashion-mnist ;;
     test) echo libcmocka-dev locales dataset-fashion-mnist ;;
     accuracy) echo python3 ;;

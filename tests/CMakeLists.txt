@@ -18,6 +18,9 @@ if(NOT FERRULE_IO)
 elseif(NOT (FERRULE_JPEG AND FERRULE_PNG))
   list(FILTER test_sources EXCLUDE REGEX "^(docs/|io/test_image|cli/test_image)")
 endif()
+if(NOT FERRULE_KERAS)
+  list(FILTER test_sources EXCLUDE REGEX "^(docs/|io/test_keras)")
+endif()
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${source})
   add_executable(${name} ${source})
@@ -30,8 +33,12 @@ if(TARGET docs_pages)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   target_compile_definitions(docs_pages PRIVATE
     C_COMMAND="command ${CMAKE_C_COMPILER} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}"
-    C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -ljpeg -lspng -lzip -lz -ljansson -lpthread -lm")
+    C_LIBRARIES="-Lbuild/release -lferrule_io -lferrule -ljpeg -lspng -lhdf5_serial -lzip -lz -ljansson -lpthread -lm")
 endif()
 
 add_library(ferrule_for_peers MODULE peers/module.c)
 target_link_libraries(ferrule_for_peers PRIVATE -Wl,--whole-archive ferrule -Wl,--no-whole-archive)
+if(TARGET ferrule_io)
+  target_link_libraries(ferrule_for_peers PRIVATE -Wl,--whole-archive ferrule_io
+                                                  -Wl,--no-whole-archive)
+endif()

@@ -36,16 +36,37 @@ static ferrule_status open_source(frl_archive *archive, const frl_input *input) 
     return status;
 }
 
-ferrule_status frl_archive_open(frl_archive *archive, frl_names *names, frl_input *input) {
-    *archive = (frl_archive){0};
-    ferrule_status status = input->plain_size >= 0 ? FERRULE_OK : frl_input_load(input);
-    if (status) return status;
-    status = open_source(archive, input);
+static ferrule_status open_and_list(frl_archive *archive, frl_names *names,
+                                    const frl_input *input) {
+    ferrule_status status = open_source(archive, input);
     for (int64_t i = 0; !status && i < zip_get_num_entries(archive->zip, 0); i++) {
         const char *name = zip_get_name(archive->zip, (uint64_t)i, 0);
         status = name ? frl_names_add(names, name) : refuse(zip_get_error(archive->zip));
     }
+    return status;
+}
+
+ferrule_status frl_archive_open(frl_archive *archive, frl_names *names, frl_input *input) {
+    *archive = (frl_archive){0};
+    ferrule_status status = input->plain_size >= 0 ? FERRULE_OK : frl_input_load(input);
+    if (status) return status;
+    status = open_and_list(archive, names, input);
     return status ? frl_fail_in(status, "%s", input->path) : status;
+}
+
+ferrule_status frl_archive_open_bytes(frl_archive *archive, frl_names *names,
+                                      const frl_text *bytes) {
+    *archive = (frl_archive){0};
+    return open_and_list(archive, names, &(frl_input){.plain_size = -1, .bytes = *bytes});
+}
+
+double frl_archive_unpacked_bytes(const frl_archive *archive) {
+    double total = 0;
+    for (int64_t i = 0; i < zip_get_num_entries(archive->zip, 0); i++) {
+        zip_stat_t about;
+        if (zip_stat_index(archive->zip, (uint64_t)i, 0, &about) == 0) total += (double)about.size;
+    }
+    return total;
 }
 
 static ferrule_status refuse_size(void) {

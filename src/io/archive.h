@@ -18,6 +18,13 @@ bool frl_archive_recognize(const frl_input *input);
 // be closed even if this fails. Failures name the input's path.
 ferrule_status frl_archive_open(frl_archive *archive, frl_names *names, frl_input *input);
 
+// The same from bytes, which must outlive the archive. Failures name nothing.
+ferrule_status frl_archive_open_bytes(frl_archive *archive, frl_names *names,
+                                      const frl_text *bytes);
+
+// What the members come to, by the sizes that it records. None is read past its own.
+double frl_archive_unpacked_bytes(const frl_archive *archive);
+
 // Reads a member into an empty text, and checks it against its checksum.
 ferrule_status frl_archive_read(frl_text *out, const frl_archive *archive, int64_t index);
 

@@ -52,7 +52,7 @@ typedef struct {
     bool (*has_test_set)(frl_input *input);
 } frl_data_format;
 
-extern const frl_data_format frl_format_array, frl_format_array_folder, frl_format_images,
-    frl_format_npz, frl_format_table, frl_format_text, frl_format_ts;
+extern const frl_data_format frl_format_array, frl_format_array_folder, frl_format_data_set,
+    frl_format_images, frl_format_npz, frl_format_table, frl_format_text, frl_format_ts;
 
 #endif

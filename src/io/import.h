@@ -15,6 +15,8 @@
 typedef struct {
     char weights[FRL_PATH_SIZE];
     int64_t inflated_megabytes;
+    char input_shapes[FRL_PATH_SIZE];
+    enum { FRL_RELEASE_UNKNOWN, FRL_RELEASE_BETA, FRL_RELEASE_MILESTONE } dl4j_release;
 } frl_import_options;
 
 typedef struct {
@@ -41,6 +43,8 @@ typedef struct {
 
     bool takes_weights; // Whether it reads the file that the option `weights` names.
 } frl_model_format;
+
+extern const frl_model_format frl_format_dl4j, frl_format_keras;
 
 // Notes something unsupported, such as "the operator 'Loop'", at a `place` such as "node 'top'",
 // which may be NULL. The reader goes on, so that one refusal lists them all.

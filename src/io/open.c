@@ -10,8 +10,8 @@
 
 // The first to recognise an input reads it.
 static const frl_data_format *const formats[] = {
-    &frl_format_npz,    &frl_format_array,        &frl_format_ts,
-    &frl_format_images, &frl_format_array_folder,
+    &frl_format_npz, &frl_format_array,  &frl_format_data_set,
+    &frl_format_ts,  &frl_format_images, &frl_format_array_folder,
 };
 
 static const frl_choice purposes[] = {{"train", FRL_FOR_TRAINING},

@@ -6,13 +6,23 @@
 
 // The first to recognise a file reads it. What none recognises is taken for our own.
 static const frl_model_format *const formats[] = {
+    &frl_format_dl4j,
+    &frl_format_keras,
     NULL,
 };
+
+static const frl_choice releases[] = {{FRL_AUTO, FRL_RELEASE_UNKNOWN},
+                                      {"beta", FRL_RELEASE_BETA},
+                                      {"milestone", FRL_RELEASE_MILESTONE},
+                                      {0}};
 
 static const frl_field fields[] = {
     {FRL_FIELD(frl_import_options, weights), FRL_TEXT, "", "A file with the model's weights."},
     {FRL_FIELD(frl_import_options, inflated_megabytes), FRL_POSITIVE, "4000",
      "The most that an archive may unpack to."},
+    {FRL_FIELD(frl_import_options, input_shapes), FRL_TEXT, "", "Replaces those in the file."},
+    {FRL_FIELD(frl_import_options, dl4j_release), FRL_CHOICE(releases), FRL_AUTO,
+     "Whether DL4J was 1.0.0-beta7, or 1.0.0-M1 or later."},
     {0},
 };
 

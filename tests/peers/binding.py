@@ -108,6 +108,15 @@ class Model(ExitStack):
         call("model_save", self.handle, str(path))
 
 
+class Opened(Model):
+    """A model of any format, from a path."""
+
+    def __init__(self, path, options=""):
+        ExitStack.__init__(self)
+        self.context = make(self, "context", "context_new", None)
+        self.handle = make(self, "model", "model_open", self.context, str(path), "%s", options)
+
+
 class Predictor(ExitStack):
     """Use it in a `with` statement, inside that of its model."""
 

@@ -23,3 +23,17 @@ def random():
 @pytest.fixture(params=PATHS)
 def path(request):
     return PATHS[request.param]
+
+
+@pytest.fixture
+def keras_defaults():
+    """Keras as users have it, whatever other tests have set."""
+    import keras
+
+    floatx, policy = keras.config.floatx(), keras.config.dtype_policy()
+    keras.config.set_floatx("float32")
+    keras.config.set_dtype_policy("float32")
+    keras.utils.set_random_seed(0)
+    yield
+    keras.config.set_floatx(floatx)
+    keras.config.set_dtype_policy(policy)

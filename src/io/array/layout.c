@@ -7,6 +7,7 @@
 // The narrowest type that keeps every value. Booleans are not bytes, which would be read as pixels.
 static ferrule_dtype dtype_of(const frl_layout *layout) {
     int size = layout->element_size;
+    if (layout->kind == 'B') return FERRULE_BFLOAT16;
     if (layout->kind == 'f' && size == 2) return FERRULE_FLOAT16;
     if (layout->kind == 'f') return size == 8 ? FERRULE_FLOAT64 : FERRULE_FLOAT32;
     if (layout->kind == 'u' && size == 1) return FERRULE_UINT8;
@@ -22,7 +23,7 @@ static bool convert_element(const frl_tensor *to, int64_t index, const frl_layou
     if (layout->kind == 'i') bits = (bits ^ sign) - sign;
     if (layout->kind == 'b') bits = bits != 0;
     void *place = frl_element(to->dtype, to->data, index);
-    if (to->dtype == FERRULE_FLOAT16) {
+    if (frl_dtype_is_half(to->dtype)) {
         *(uint16_t *)place = (uint16_t)bits;
     } else if (to->dtype == FERRULE_UINT8) {
         *(uint8_t *)place = (uint8_t)bits;
@@ -40,8 +41,9 @@ static ferrule_status convert(const frl_tensor *to, const frl_layout *layout, co
     int64_t offset = layout->offset;
     for (int axis = 0; axis < shape->rank; axis++)
         strides[axis] = layout->element_size *
-                        (layout->column_major ? frl_shape_product(shape, 0, axis)
-                                              : frl_shape_product(shape, axis + 1, shape->rank));
+                        (layout->has_strides    ? layout->strides[axis]
+                         : layout->column_major ? frl_shape_product(shape, 0, axis)
+                                                : frl_shape_product(shape, axis + 1, shape->rank));
     for (int64_t i = 0, count = frl_shape_count(shape); i < count; i++) {
         if (!convert_element(to, i, layout, (const unsigned char *)bytes + offset))
             return frl_fail(FERRULE_E_DATA, "it holds an integer of 2^63 or more; save it as "
@@ -68,7 +70,7 @@ static ferrule_status check_size(const frl_layout *layout, int64_t file_size) {
         return frl_fail_in(FERRULE_E_FORMAT, "its header is damaged");
     int64_t needed = frl_shape_count(shape) * layout->element_size;
     int64_t present = file_size - layout->offset;
-    if (present == needed) return FERRULE_OK;
+    if (present == needed || layout->has_strides) return FERRULE_OK;
     return frl_fail(FERRULE_E_FORMAT, "its shape %s needs %lld bytes, but it has %lld, so it %s",
                     frl_shape_text(shape).chars, (long long)needed, (long long)present,
                     present < needed
@@ -79,8 +81,25 @@ static ferrule_status check_size(const frl_layout *layout, int64_t file_size) {
 static ferrule_status read_header(frl_layout *out, const frl_text *bytes) {
     if (frl_npy_recognize(bytes)) return frl_npy_read_header(out, bytes);
     if (frl_idx_recognize(bytes)) return frl_idx_read_header(out, bytes);
+    if (!frl_nd4j_recognize(bytes, 0))
+        return frl_fail(FERRULE_E_FORMAT,
+                        "it is neither an .npy nor an IDX file; make one with numpy.save");
+    frl_java_stream stream = {bytes};
+    ferrule_status status = frl_nd4j_read_header(out, &stream);
+    if (status || stream.at == bytes->length) return status;
     return frl_fail(FERRULE_E_FORMAT,
-                    "it is neither an .npy nor an IDX file; make one with numpy.save");
+                    "it is damaged or holds several arrays; save each array by itself");
+}
+
+ferrule_status frl_array_copy(frl_tensor *out, const frl_layout *layout, const frl_text *bytes) {
+    *out = (frl_tensor){dtype_of(layout), layout->shape};
+    out->data = frl_allocate_raw(bytes->context, frl_tensor_count(out), frl_dtype_size(out->dtype));
+    ferrule_status status = out->data ? convert(out, layout, bytes->chars) : FERRULE_E_MEMORY;
+    if (status) {
+        frl_release(bytes->context, out->data);
+        out->data = NULL;
+    }
+    return status;
 }
 
 ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes) {
@@ -90,7 +109,7 @@ ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes) {
     if (status) return status;
     *out = (frl_tensor){dtype_of(&layout), layout.shape};
     size_t size = frl_dtype_size(out->dtype);
-    if (size == (size_t)layout.element_size && !layout.column_major &&
+    if (size == (size_t)layout.element_size && !layout.column_major && !layout.has_strides &&
         (size == 1 || layout.big_endian == frl_host_is_big_endian()) &&
         (size == 1 || layout.kind != 'u')) {
         // The usual case needs no second copy in memory.
@@ -99,13 +118,7 @@ ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes) {
         *bytes = (frl_text){.context = bytes->context};
         return FERRULE_OK;
     }
-    out->data = frl_allocate_raw(bytes->context, frl_tensor_count(out), size);
-    status = out->data ? convert(out, &layout, bytes->chars) : FERRULE_E_MEMORY;
-    if (status) {
-        frl_release(bytes->context, out->data);
-        out->data = NULL;
-    }
-    return status;
+    return frl_array_copy(out, &layout, bytes);
 }
 
 ferrule_status frl_array_read_file(frl_tensor *out, const ferrule_context *context,

@@ -1,4 +1,4 @@
-// One .npy or IDX file. Its targets are in another file, or in one of its own columns.
+// One .npy, IDX or ND4J file. Its targets are in another file, or in one of its own columns.
 #include "io/format.h"
 
 #include "base/number.h"
@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 static bool recognize(const frl_input *input) {
-    return frl_npy_recognize(&input->bytes) || frl_idx_recognize(&input->bytes);
+    return frl_npy_recognize(&input->bytes) || frl_idx_recognize(&input->bytes) ||
+           frl_nd4j_recognize(&input->bytes, 0);
 }
 
 static bool replace_in(char *text, const char *old, const char *replacement) {

@@ -230,7 +230,7 @@ static void record(frl_site *site, frl_expression_config *config) {
     frl_text asked = {.context = graph->context};
     rehearse(site, config, false, &asked);
     rehearse(site, config, true, &asked);
-    if (!graph->status)
+    if (!graph->status && !config->has_spare_options)
         graph->status =
             check_all_were_asked(frl_text_string(&config->options), frl_text_string(&asked));
     if (!graph->status && strcmp(config->programs[0].chars, config->programs[1].chars) == 0)

@@ -26,6 +26,7 @@ typedef struct {
     frl_target_kind labels;
     const frl_added_type *added; // NULL if the programs were read.
     frl_text options;            // For the added type's function.
+    bool has_spare_options;      // They came from another framework, so need not all be read.
     frl_text programs[2];        // For prediction, then for training unless that is the same.
 } frl_expression_config;
 
