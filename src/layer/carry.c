@@ -7,7 +7,8 @@
 
 bool frl_is_in_pieces(const frl_site *site, frl_value x) {
     ferrule_shape shape = frl_shape_of(site->graph, x);
-    return site->carries && shape.rank > 1 && shape.sizes[1] == FERRULE_FREE;
+    return site->carries && !site->carries->only_stateful && shape.rank > 1 &&
+           shape.sizes[1] == FERRULE_FREE;
 }
 
 static frl_carried named(const frl_site *site, const char *role) {

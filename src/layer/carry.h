@@ -14,6 +14,8 @@ typedef struct {
 typedef struct {
     bool must_be_exact;     // Pieces must give what the whole does, so some layers refuse.
     int64_t backward_steps; // As in frl_recurrent_attributes.
+    bool only_stateful;     // Sequences are whole, and only the layers that ask carry their state.
+    int64_t rows;           // The batch that those layers ask for, or 0.
     frl_carried *items;
     int64_t count, capacity;
 } frl_carries;

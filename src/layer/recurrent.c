@@ -8,7 +8,7 @@ typedef enum { CARRY, RESET } masked_step;
 typedef enum { OLD, NEW } weighted_state;
 
 typedef struct {
-    int64_t units;
+    int64_t units, stateful;
     frl_activation activation, gate_activation;
     bool return_sequences, reversed, projected, bias, fill_padding;
     double dropout, recurrent_dropout;
@@ -43,6 +43,8 @@ static const frl_choice weighted_states[] = {{"old", OLD}, {"new", NEW}, {0}};
     {OPTION(fill_padding), FRL_BOOLEAN, "false", \
      "Whether a masked step repeats the latest output, as in Keras, rather than giving zeros. " \
      "That shows only after a `remask`."}, \
+    {OPTION(stateful), FRL_INTEGER(0, 1e6), "0", \
+     "Unless 0, the rows in a batch, each of which starts where that row of the last batch ended."}, \
     {OPTION(projected), FRL_BOOLEAN, "false", \
      "Whether the input is already its product with `weight`, which the layer then lacks."}, \
     {OPTION(bias), FRL_BOOLEAN, "true", "Whether to add a learned bias."}, \
@@ -147,7 +149,9 @@ static frl_value build(frl_site *site, const recurrent_config *config, frl_cell_
         draw_keep(site, "state", config->recurrent_dropout, x, FERRULE_SHAPE(0, config->units));
 
     bool reversed = config->reversed != site->runs_backward;
-    bool carries = !reversed && frl_is_in_pieces(site, x);
+    bool is_stateful = config->stateful && site->carries;
+    bool carries = is_stateful || (!reversed && frl_is_in_pieces(site, x));
+    if (is_stateful) site->carries->rows = config->stateful;
     int states = cell == FRL_CELL_LSTM ? 2 : 1;
     if (reversed) frl_refuse_stepping(site, x, "it starts from the last step");
     for (int i = 0; i < states; i++) {

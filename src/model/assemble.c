@@ -33,7 +33,8 @@ static void add_input(frl_network *network, int32_t index, const frl_build_optio
     bool is_indices = frl_description_index_reader(description, index);
     ferrule_shape example = frl_description_input_shape(description, index);
     ferrule_shape shape = frl_shape_batched(FERRULE_FREE, &example);
-    if (options->pieces && !has_free_time(description) && shape.rank + is_indices > 2)
+    bool is_cut = options->pieces == FRL_TRUNCATED || options->pieces == FRL_STEPPED;
+    if (is_cut && !has_free_time(description) && shape.rank + is_indices > 2)
         shape.sizes[1] = FERRULE_FREE;
     frl_terminal input = {.entry = index,
                           .is_sequence =
@@ -168,7 +169,8 @@ ferrule_status frl_network_build(frl_network *network, const frl_description *de
                                  const frl_parameters *parameters,
                                  const frl_build_options *options) {
     *network = (frl_network){.description = description,
-                             .carries = {options->pieces == FRL_STEPPED, options->backward_steps}};
+                             .carries = {options->pieces == FRL_STEPPED, options->backward_steps,
+                                         options->pieces == FRL_KEPT}};
     frl_graph *graph = &network->graph;
     ferrule_status status = frl_graph_init(graph, description->context);
     network->results = frl_allocate(description->context, description->count, sizeof(frl_result));

@@ -42,7 +42,19 @@ void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape
     if (weights) frl_plan_set_shape(&network->plan, weights, &shape);
 }
 
+void frl_network_resize_states(frl_network *network, int64_t rows) {
+    for (int64_t i = 0; i < network->carries.count; i++) {
+        const frl_carried *carried = &network->carries.items[i];
+        ferrule_shape shape = frl_shape_of(&network->graph, carried->fed);
+        shape.sizes[0] = rows;
+        frl_plan_set_shape(&network->plan, carried->fed, &shape);
+        if (carried->fresh)
+            frl_plan_set_shape(&network->plan, carried->fresh, &FERRULE_SHAPE(rows));
+    }
+}
+
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch) {
+    frl_network_resize_states(network, batch);
     for (int64_t i = 0; i < network->terminal_count; i++)
         if (frl_network_fed(network, i))
             frl_network_set_shape(network, i, frl_shape_batched(batch, &feed->channels[i].shape));

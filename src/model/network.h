@@ -29,8 +29,9 @@ typedef struct {
     frl_carries carries;
 } frl_network;
 
-// How sequences arrive: whole, or in pieces with state carried between them.
-typedef enum { FRL_WHOLE, FRL_TRUNCATED, FRL_STEPPED } frl_pieces;
+// How sequences arrive: whole, or in pieces with state carried between them. FRL_KEPT is whole, but
+// a `stateful` layer keeps its state from batch to batch.
+typedef enum { FRL_WHOLE, FRL_TRUNCATED, FRL_STEPPED, FRL_KEPT } frl_pieces;
 
 typedef struct {
     bool training, wants_loss, is_check; // As in frl_site.
@@ -76,6 +77,9 @@ static inline frl_value frl_network_fed_mask(const frl_network *network, int64_t
 
 // Gives what a terminal is fed through this shape, and its mask and weights the first axes of it.
 void frl_network_set_shape(frl_network *network, int64_t terminal, ferrule_shape shape);
+
+// Sizes what the network is fed its state through. Call it before binding.
+void frl_network_resize_states(frl_network *network, int64_t rows);
 
 // Sizes everything for `batch` examples like those of `feed`.
 void frl_network_resize(frl_network *network, const frl_feed *feed, int64_t batch);

@@ -19,7 +19,7 @@ static const frl_field fields[] = {
 
 static ferrule_status build(frl_network *network, const ferrule_predictor *predictor) {
     const ferrule_model *model = predictor->model;
-    frl_build_options options = {.pieces = predictor->is_stateful ? FRL_STEPPED : FRL_WHOLE,
+    frl_build_options options = {.pieces = predictor->is_stateful ? FRL_STEPPED : FRL_KEPT,
                                  .mask_ranks = predictor->mask_ranks};
     ferrule_status status =
         frl_network_build(network, &model->description, &model->parameters, &options);
@@ -87,7 +87,7 @@ static ferrule_status reserve(ferrule_predictor *predictor, int64_t batch, int64
         is_known &= frl_shape_count(shape) != FERRULE_FREE;
         has_sequence |= is_sequence;
     }
-    if (predictor->is_stateful && !has_sequence)
+    if (predictor->is_stateful && !has_sequence && !predictor->plain.carries.rows)
         return frl_fail(FERRULE_E_USAGE,
                         "the model cannot step, because no input is a sequence; leave out "
                         "'stateful', or give an input the shape [null, channels]");
@@ -139,7 +139,7 @@ static ferrule_status prepare(ferrule_predictor *predictor, const predictor_opti
         !predictor->positions)
         return FERRULE_E_MEMORY;
     status = build(&predictor->plain, predictor);
-    if (!status && options->stateful)
+    if (!status && frl_predictor_keeps_state(predictor))
         status = frl_states_init(&predictor->states, &predictor->plain, options->batch);
     return status ? status
                   : reserve(predictor, options->batch, frl_max(options->length, options->stateful));
@@ -239,8 +239,9 @@ static ferrule_status step(ferrule_predictor *predictor) {
 
 static ferrule_status finish(ferrule_predictor *predictor, ferrule_status status) {
     frl_plan *plan = &predictor->network->plan;
-    if (!status && !predictor->is_stateful) frl_plan_run(plan, 0, plan->step_count);
-    if (!status && predictor->is_stateful) status = step(predictor);
+    bool keeps_state = frl_predictor_keeps_state(predictor);
+    if (!status && !keeps_state) frl_plan_run(plan, 0, plan->step_count);
+    if (!status && keeps_state) status = step(predictor);
     predictor->has_outputs = !status;
     forget_pending(predictor);
     return status;

@@ -51,6 +51,10 @@ struct ferrule_predictor {
 // suits its model.
 ferrule_status frl_predictor_begin(ferrule_predictor *predictor);
 
+static inline bool frl_predictor_keeps_state(const ferrule_predictor *predictor) {
+    return predictor->is_stateful || predictor->plain.carries.rows;
+}
+
 // Whether an input takes its steps in pieces of any length.
 static inline bool frl_predictor_steps(const ferrule_predictor *predictor, int64_t port) {
     return predictor->is_stateful && predictor->network->terminals[port].is_sequence;

@@ -15,7 +15,7 @@ const char *ferrule_predictor_state(const ferrule_predictor *predictor, size_t i
 
 static ferrule_status check_row(const ferrule_predictor *predictor, int64_t row) {
     int64_t rows = frl_states_rows(&predictor->states);
-    if (!predictor->is_stateful)
+    if (!frl_predictor_keeps_state(predictor))
         return frl_fail(FERRULE_E_USAGE,
                         "the predictor keeps no state; make it with stateful=true");
     if (row == FERRULE_ALL_ROWS || (row >= 0 && row < rows)) return FERRULE_OK;

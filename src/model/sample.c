@@ -1,6 +1,8 @@
 #include "model/sample.h"
 
-#include "model/state.h"
+#include "base/options.h"
+
+#include <stdlib.h>
 
 enum { LONGEST_TRIED = 1 << 16 };
 
@@ -32,9 +34,15 @@ static ferrule_status measure(frl_network *network, const frl_sample *sample, in
     return frl_network_measure(network);
 }
 
-// A position embedding may need fewer steps than is usual, and a stack of windows more.
+// A position embedding may need fewer steps than is usual, and a stack of windows more. A
+// flattened image may suit only the size that the "data" section gives.
 ferrule_status frl_network_sample(frl_network *network, frl_sample *sample) {
     if (sample->length) return measure(network, sample, sample->length);
+    frl_option height;
+    if (!frl_option_find(&height, frl_text_string(&network->description->data), "height")) {
+        sample->length = frl_min(strtoll(height.value, NULL, 10), LONGEST_TRIED);
+        if (sample->length > 0 && !measure(network, sample, sample->length)) return FERRULE_OK;
+    }
     for (sample->length = sample->usual; sample->length > 0; sample->length--)
         if (!measure(network, sample, sample->length)) return FERRULE_OK;
     for (sample->length = 2 * sample->usual; sample->length <= LONGEST_TRIED; sample->length *= 2)

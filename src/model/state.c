@@ -60,15 +60,21 @@ void frl_states_set(frl_states *states, const frl_state *state, int64_t row, fer
     frl_element_set(states->table.dtype, at, size, 1);
 }
 
-void frl_network_resize_states(frl_network *network, int64_t rows) {
-    for (int64_t i = 0; i < network->carries.count; i++) {
-        const frl_carried *carried = &network->carries.items[i];
-        ferrule_shape shape = frl_shape_of(&network->graph, carried->fed);
-        shape.sizes[0] = rows;
-        frl_plan_set_shape(&network->plan, carried->fed, &shape);
-        if (carried->fresh)
-            frl_plan_set_shape(&network->plan, carried->fresh, &FERRULE_SHAPE(rows));
+ferrule_status frl_states_load(frl_states *states, frl_network *network,
+                               void *const regions[FRL_MAX_REGIONS], const frl_feed *feed,
+                               const int64_t *rows, int64_t count) {
+    ferrule_status status = frl_network_load(network, regions, feed, rows, count);
+    if (status || !network->carries.rows) return status;
+    if (!states->table.data) {
+        frl_states_free(states);
+        status = frl_states_init(states, network, count);
+    } else if (count > states->capacity) {
+        status = frl_states_restart(states, count);
     }
+    if (status) return status;
+    states->table.shape.sizes[0] = count;
+    frl_states_feed(states, network);
+    return FERRULE_OK;
 }
 
 void frl_states_feed(const frl_states *states, const frl_network *network) {

@@ -35,8 +35,11 @@ void frl_states_set(frl_states *states, const frl_state *state, int64_t row, fer
                     const void *values);
 void *frl_states_at(const frl_states *states, const frl_state *state, int64_t row);
 
-// Sizes what the network is fed its state through. Call it before binding.
-void frl_network_resize_states(frl_network *network, int64_t rows);
+// frl_network_load, for a network built as FRL_KEPT. The states may start zeroed, and stay so if it
+// has no `stateful` layer. Rows that a short batch lacks wait.
+ferrule_status frl_states_load(frl_states *states, frl_network *network,
+                               void *const regions[FRL_MAX_REGIONS], const frl_feed *feed,
+                               const int64_t *rows, int64_t count);
 
 // Copies the states into a bound network, and out of one that has run, at least as far as its loss.
 void frl_states_feed(const frl_states *states, const frl_network *network);

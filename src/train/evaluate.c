@@ -1,5 +1,6 @@
 #include "train/evaluate.h"
 
+#include "model/state.h"
 #include "train/metrics/batch.h"
 
 #include <ferrule/train.h>
@@ -46,14 +47,15 @@ static ferrule_status build(frl_evaluator *evaluator, const ferrule_model *model
     evaluator->tallies = frl_allocate(model->context, model->ports.count, sizeof(frl_tally));
     if (!evaluator->tallies) return FERRULE_E_MEMORY;
     frl_network *network = &evaluator->network;
-    ferrule_status status =
-        frl_network_build(network, &model->description, &model->parameters,
-                          &(frl_build_options){.wants_loss = true, .feed = feed});
+    ferrule_status status = frl_network_build(
+        network, &model->description, &model->parameters,
+        &(frl_build_options){.wants_loss = true, .pieces = FRL_KEPT, .feed = feed});
     if (!status) status = frl_network_plan_outputs(network);
     if (status) return status;
     void *regions[FRL_MAX_REGIONS] = {0};
     frl_model_regions(regions, model, model->weights->values);
-    frl_network_resize(network, feed, batch);
+    if (network->carries.rows) evaluator->batch = network->carries.rows;
+    frl_network_resize(network, feed, evaluator->batch);
     return frl_network_bind(network, regions);
 }
 
@@ -143,13 +145,16 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
     frl_model_regions(regions, evaluator->model, weights);
     evaluator->examples = count;
     ferrule_status status = FERRULE_OK;
+    frl_states states = {0};
     for (int64_t first = 0; first < count && !status; first += evaluator->batch) {
-        status = frl_network_load(network, regions, evaluator->feed, rows + first,
-                                  frl_min(evaluator->batch, count - first));
-        if (status) return status;
+        status = frl_states_load(&states, network, regions, evaluator->feed, rows + first,
+                                 frl_min(evaluator->batch, count - first));
+        if (status) break;
         frl_plan_run(&network->plan, 0, network->plan.step_count);
+        frl_states_keep(&states, network);
         status = tally_batch(evaluator);
     }
+    frl_states_free(&states);
     return status;
 }
 

@@ -39,7 +39,8 @@ ferrule_status frl_pass_load(ferrule_trainer *trainer, const frl_feed *feed, con
     frl_network *network = frl_trainer_network(trainer);
     double start = frl_seconds();
     trainer->phase = FRL_IDLE;
-    ferrule_status status = frl_network_load(network, trainer->regions, feed, rows, count);
+    ferrule_status status =
+        frl_states_load(&trainer->cutter.states, network, trainer->regions, feed, rows, count);
     if (!status && trainer->image_room)
         frl_augment(network, &trainer->settings, frl_epoch_key(trainer, "augment"), rows,
                     trainer->image_room);
@@ -64,6 +65,7 @@ ferrule_status frl_pass_forward(ferrule_trainer *trainer, int64_t draw, int64_t 
 
 ferrule_status frl_pass_backward(ferrule_trainer *trainer, double keep, double gain) {
     frl_network *network = frl_trainer_network(trainer);
+    if (!trainer->settings.truncate) frl_states_keep(&trainer->cutter.states, network);
     frl_dials_gather(&trainer->program, keep, gain);
     frl_plan_run(&network->plan, network->plan.commit_step, network->plan.step_count);
     frl_thresholds_note(network);

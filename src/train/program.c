@@ -33,7 +33,7 @@ static ferrule_status build_forward(frl_program *program) {
     bool reaches_less = settings->truncate_backward < settings->truncate;
     frl_build_options options = {.training = true,
                                  .wants_loss = !program->options.takes_errors,
-                                 .pieces = settings->truncate ? FRL_TRUNCATED : FRL_WHOLE,
+                                 .pieces = settings->truncate ? FRL_TRUNCATED : FRL_KEPT,
                                  .backward_steps = reaches_less ? settings->truncate_backward : 0,
                                  .feed = program->options.feed,
                                  .conducts = program->recipe.conducts,

@@ -9,7 +9,7 @@
     "activation=selu, bias=false, initializer=he_uniform"
 #define CELL_OPTIONS "units=2, return_sequences=true, activation=elu, reversed=true, dropout=0.2, " \
     "recurrent_dropout=0.3, masked_state=reset, fill_padding=true, projected=false, bias=false, " \
-    "initializer=orthogonal, recurrent_initializer=glorot_normal"
+    "initializer=orthogonal, recurrent_initializer=glorot_normal, stateful=2"
 #define HEAD_OPTIONS \
     "heads=2, head_size=3, value_size=2, units=4, project=true, bias=false, initializer=he_normal"
 

@@ -1,6 +1,8 @@
 // Embeddings, masking, recurrent layers and attention.
 #include "io/keras/call.h"
 
+#include "io/translate/resumption.h"
+
 #include <math.h>
 
 static frl_flow embedding(frl_keras_call *call) {
@@ -40,6 +42,13 @@ static void give_activation(frl_keras_call *call, const char *option, const char
 }
 
 // Gives the options of the recurrent layer, of class `name`, whose config is unread.
+static void give_stateful(frl_keras_call *call) {
+    long long rows = frl_max(call->keras->batch, 1);
+    if (call->in->flow.steps) frl_lack(call->to, "a stateful layer within TimeDistributed");
+    frl_give(call->to, "stateful=%lld", rows);
+    frl_append_options(&call->to->description.train, "batch=%lld, shuffle=false", rows);
+}
+
 static cell read_cell(frl_keras_call *call, const char *name, bool zeroes_padding) {
     frl_translation *to = call->to;
     if (frl_is(name, "RNN")) name = open_inner(call, "cell");
@@ -71,6 +80,7 @@ static cell read_cell(frl_keras_call *call, const char *name, bool zeroes_paddin
         frl_give(to, "fill_padding=true");
     if (call->in->mask.exists && !read.gives_sequence && zeroes && !zeroes_padding)
         frl_lack(to, "zero_output_for_mask without return_sequences");
+    if (frl_flag_or(frl_keras_take(call, "stateful"), false)) give_stateful(call);
     frl_keras_take(call, "unroll");
     frl_keras_take(call, "implementation");
     frl_keras_take(call, "use_cudnn");

@@ -17,8 +17,11 @@ ferrule_status frl_batches_init(frl_batches *batches, const ferrule_model *model
     status = frl_feed_init(&batches->feed, data, ports, FRL_FOR_PREDICTION);
     if (status) return status;
     batches->size = frl_feed_batch_within_reason(&batches->feed, BATCH);
-    return ferrule_predictor_new(&batches->predictor, model, "batch=%lld",
-                                 (long long)batches->size);
+    status =
+        ferrule_predictor_new(&batches->predictor, model, "batch=%lld", (long long)batches->size);
+    if (!status && batches->predictor->plain.carries.rows)
+        batches->size = batches->predictor->plain.carries.rows;
+    return status;
 }
 
 void frl_batches_free(frl_batches *batches) {
