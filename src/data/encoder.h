@@ -54,6 +54,7 @@ typedef struct {
 
     bool is_unsupervised; // It has a loss, though no target.
     bool keeps_scale;     // Its target is never standardised.
+    bool takes_bytes;     // Bytes are not divided by 255.
     bool takes_signs;     // A binary target may be -1.
     bool has_own_target;  // Its target has `target_shape`, and no metric compares the two.
 

@@ -24,7 +24,8 @@ static ferrule_status visit_real_values(const frl_feed *feed, frl_channel *chann
 static bool add_to_scaling(void *state, const frl_example *example, const frl_run *run) {
     frl_running *channels = state;
     int64_t count = frl_shape_channels(&example->port->shape);
-    bool pixels = example->port->kind == FRL_PORT_INPUT && example->dtype == FERRULE_UINT8;
+    bool pixels = example->port->kind == FRL_PORT_INPUT && example->dtype == FERRULE_UINT8 &&
+                  !example->port->takes_bytes;
     for (int64_t i = run->start; i < run->end; i++) {
         double value = frl_example_get(example, i);
         if (frl_example_is_filler(example, i) ||

@@ -25,6 +25,8 @@ const frl_field frl_model_fields[] = {
      "Seeds the weights, the order of examples and dropout."},
     {FRL_FIELD(frl_model_options, standardize), FRL_BOOLEAN, "false",
      "Whether to standardise each channel of arrays, as a table's numbers always are."},
+    {FRL_FIELD(frl_model_options, raw_bytes), FRL_BOOLEAN, "false",
+     "Whether inputs that are bytes pass as they are, rather than divided by 255."},
     {FRL_FIELD(frl_model_options, layout), FRL_CHOICE(layouts), "channels_last",
      "Where the channels are in the inputs' shapes, and in arrays and predictions."},
     {FRL_FIELD(frl_model_options, initializer), FRL_INITIALIZER, FRL_AUTO,

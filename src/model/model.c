@@ -44,6 +44,7 @@ static void describe_reading(frl_port *port, const frl_description *description,
     port->index_limit = terminal->reading.index_limit;
     describe_fields(port, description, terminal->entry);
     port->has_padding = terminal->reading.has_padding;
+    port->takes_bytes = description->options.raw_bytes;
     port->padding = terminal->reading.padding;
     port->channels_first =
         description->options.layout == FRL_CHANNELS_FIRST && port->shape.rank > 1 && !reader;

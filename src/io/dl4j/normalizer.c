@@ -161,6 +161,7 @@ static ferrule_status read_hybrid(reader *from) {
 ferrule_status frl_dl4j_read_normalizer(frl_dl4j *network, const frl_text *bytes) {
     if (!bytes->length) return FERRULE_OK;
     frl_import *import = network->to.import;
+    network->to.description.options.raw_bytes = true;
     reader from = {network, {bytes}};
     char header[FRL_NAME_SIZE], type[FRL_NAME_SIZE];
     frl_java_text(header, &from.stream);

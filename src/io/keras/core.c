@@ -171,6 +171,7 @@ static frl_flow rms_norm(frl_keras_call *call) {
 }
 
 static frl_flow normalization(frl_keras_call *call) {
+    call->to->description.options.raw_bytes = true;
     frl_keras_layer *layer = call->layer;
     json_t *axes = frl_keras_take(call, "axis");
     layer->given[0] = frl_keras_take(call, "mean");
@@ -181,6 +182,7 @@ static frl_flow normalization(frl_keras_call *call) {
 }
 
 static frl_flow rescaling(frl_keras_call *call) {
+    call->to->description.options.raw_bytes = true;
     json_t *scale = frl_member(call->unread, "scale"), *offset = frl_member(call->unread, "offset");
     if (!json_is_array(scale) && !json_is_array(offset)) return each_value(call);
     call->layer->given[0] = frl_keras_take(call, "offset");

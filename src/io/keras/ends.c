@@ -28,6 +28,8 @@ static void add_input(frl_keras_call *call, const char *name, int64_t layer) {
     if (frl_is(frl_text_of(frl_member(config, "dtype")), "string") ||
         json_is_true(frl_member(config, "ragged")))
         frl_lack(call->to, "an input of text, or a ragged one ('%s')", name);
+    call->to->description.options.raw_bytes |=
+        frl_is(frl_text_of(frl_member(config, "dtype")), "uint8");
     keras->batch = frl_integer_or(json_array_get(sizes, 0), keras->batch);
     if (call->count < FRL_MOST_LAYER_INPUTS)
         call->in[call->count++].flow = frl_translate_input(call->to, name, shape);
