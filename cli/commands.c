@@ -5,6 +5,7 @@
     X(train)                                                                                       \
     X(eval)                                                                                        \
     X(predict)                                                                                     \
+    X(verify)                                                                                      \
     X(sample)                                                                                      \
     X(summary)                                                                                     \
     X(gradcheck)                                                                                   \

@@ -11,9 +11,9 @@
 extern "C" {
 #endif
 
-/// Reads a delimited table, an .npy, .npz or .ts file, a folder of IDX, .npy or .ts files, PNG and
-/// JPEG images in class folders, or plain text. All but the last are told apart by content, and any
-/// file but an image may be gzipped. Takes the options of ferrule_data_new_table, and:
+/// Reads a delimited table, an .npy, .npz, ND4J or .ts file, a folder of IDX, .npy or .ts files,
+/// PNG and JPEG images in class folders, or plain text. All but the last are told apart by content,
+/// and any file but an image may be gzipped. Takes the options of ferrule_data_new_table, and:
 ///   purpose    `train` (default), `test` or `predict`. For the last two, a path with a test set of
 ///              its own gives that, and `predict` needs no target.
 ///   labels     A file with the targets of an .npy or IDX file. Default: a matrix's last column.
@@ -51,8 +51,23 @@ FERRULE_API bool ferrule_data_has_test_set(const char *path);
 /// ferrule_model_load, and:
 ///   weights             A file with the weights, if `path` holds only the layers.
 ///   inflated_megabytes  An archive that unpacks to more is refused. Default 4000.
+///   input_shapes        Replaces the shape of one example in a Keras or DL4J file: [3, 32, 32], or
+///                       a list with one for each input.
+///   dl4j_release        `beta` or `milestone`, where 1.0.0-beta7 and later releases differ.
+/// A layer type that the context has (see ops.h) builds any Keras or DL4J class of its name.
 FERRULE_API ferrule_status ferrule_model_open(ferrule_model **out, ferrule_context *context,
                                               const char *path, const char *options, ...)
+    FERRULE_FORMAT(4);
+
+/// Compares a model's results with those recorded in its source framework. Beside the inputs,
+/// `data` has arrays that are named after layers or outputs, or "y" for the only output. Options:
+///   tolerance  The largest difference that agrees; each is divided by the recorded value, if that
+///              is above 1. Default 1e-4, or 1e-2 for 16-bit weights.
+/// Reports `differing`, a count; `first_differing`, a name or null; `max_difference`; `arrays`,
+/// with the `name`, `agrees`, `max_difference`, `shape` and `recorded_shape` of each, in the order
+/// of the layers; and the names that are `unused`. A difference is not an error.
+FERRULE_API ferrule_status ferrule_model_verify(ferrule_report **out, const ferrule_model *model,
+                                                const ferrule_data *data, const char *options, ...)
     FERRULE_FORMAT(4);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's

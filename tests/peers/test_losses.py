@@ -221,6 +221,17 @@ def test_yolo2(random, dtype):
     compare(random, head, {"y": y}, formula, (*grid, 16), dtype)
 
 
+def test_center_loss_can_divide_its_step_by_the_batch(random):
+    x, y = random.normal(size=(ROWS, CHANNELS)), random.integers(0, UNITS, ROWS)
+    head = {"type": "center_loss_output", "name": "y", "units": UNITS, "alpha": 0.4}
+    description = {"inputs": {"x": [CHANNELS]}, "layers": [head | {"divide_by_batch": True}]}
+    with Model(description, "float64") as model:
+        model.train({"x": x, "y": y}, ONE_STEP)
+        for kind, center in enumerate(model.tensors()["y.centers"]):
+            own = x[y == kind]
+            np.testing.assert_allclose(center, 0.4 * own.sum(0) / (1 + len(own)) / ROWS)
+
+
 def test_center_loss_passes_over_padding(random):
     x, y = random.normal(size=(ROWS, STEPS, CHANNELS)), classes(random)
     real = random.integers(0, 2, y.shape) == 1
