@@ -134,7 +134,8 @@ TEST(residual_networks_play_legal_moves) {
     frl_text text = bytes_of(model_path("dl4j/trained", "tictactoe_boards.txt").chars);
     frl_tensor boards = new_reals(FERRULE_SHAPE(BOARDS, 3, 3, 3));
     char *next = strstr(text.chars, "[[");
-    for (double *planes = boards.data; planes < (double *)boards.data + BOARDS * 27; planes += 27) {
+    for (double *planes = boards.data; planes < (double *)boards.data + frl_tensor_count(&boards);
+         planes += 27) {
         int stones = 0;
         for (int cell = 0; cell < 9; cell++) {
             double stone = strtod(next + strcspn(next, "-01"), &next);

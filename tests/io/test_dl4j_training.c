@@ -165,9 +165,34 @@ TEST(upsampling_has_the_recorded_gradients) {
     free(all.x.data), free(all.y.data);
 }
 
+// After one step of Adam each second moment is a tenth of the square of its first, which shows
+// whether the state's blocks were told apart.
+TEST(the_updater_state_is_matched_with_its_parameters) {
+    ferrule_model *model =
+        open_model(NULL, model_path("dl4j/trained", "tictactoe_resnet_one_step.bin"), "");
+    const frl_slots *slots = &model->training.slots;
+    const frl_tensor values = {frl_model_dtype(model), .data = slots->values};
+    int64_t checked = 0;
+    for (int64_t i = 0; i < model->parameters.count; i++) {
+        int64_t first = frl_slots_start(slots, "first_moment", i);
+        int64_t second = frl_slots_start(slots, "second_moment", i);
+        for (int64_t j = 0; first >= 0 && j < frl_shape_count(&model->parameters.items[i].shape);
+             j++) {
+            double mean = frl_get(&values, first + j);
+            if (fabs(mean) < 1e-6) continue;
+            EXPECT_NEAR(model->parameters.items[i].name,
+                        frl_get(&values, second + j) / (mean * mean), 0.1, 1e-5);
+            checked++;
+        }
+    }
+    EXPECT(checked > 1000, "only %d moments were read", (int)checked);
+    ferrule_model_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_over_volumes_trains_as_recorded),
+        cmocka_unit_test(the_updater_state_is_matched_with_its_parameters),
         cmocka_unit_test(upsampling_has_the_recorded_gradients),
     };
     return run_rows(trains_as_recorded, cases, COUNT(cases), sizeof *cases) +

@@ -25,7 +25,8 @@ static const char *plain_activation(const frl_dl4j_call *call, json_t *function)
 // Only pretraining scores a reconstruction, so any other loss leaves the predictions right.
 static void append_loss(frl_text *out, const frl_dl4j_call *call, json_t *loss,
                         const char *activation) {
-    frl_dl4j_object given = frl_dl4j_object_of(loss);
+    frl_dl4j_object given =
+        json_is_string(loss) ? (frl_dl4j_object){frl_text_of(loss)} : frl_dl4j_object_of(loss);
     const char *ours = NULL;
     for (size_t i = 0; i < FRL_COUNT(losses); i++)
         if (frl_dl4j_is(given, losses[i].names)) ours = losses[i].ours;

@@ -14,9 +14,7 @@ typedef struct {
 static void line_up(operands *out, frl_keras_call *call) {
     bool is_turned = true;
     uint64_t origins = 0;
-    out->masked = 0;
-    out->is_one_mask = true;
-    out->mask = (frl_keras_mask){0};
+    *out = (operands){.is_one_mask = true};
     for (const frl_keras_value *x = call->in; x < call->in + call->count; x++) {
         is_turned &= x->flow.is_turned && x->flow.shape.rank == call->in->flow.shape.rank;
         origins |= x->mask.origins;

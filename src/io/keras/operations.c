@@ -145,7 +145,7 @@ static frl_flow squeeze(frl_keras_call *call) {
 }
 
 static frl_flow concatenate(frl_keras_call *call) {
-    frl_flow x[FRL_MOST_LAYER_INPUTS];
+    frl_flow x[FRL_MOST_LAYER_INPUTS] = {0};
     for (int i = 0; i < call->count; i++) x[i] = operand(call, i);
     int axis = frl_flow_axis(x, frl_integer_or(frl_keras_take(call, "axis"), 0));
     if (x->shape.rank && !axis) frl_lack(call->to, "Concatenate along the batch");

@@ -88,7 +88,7 @@ static cell read_cell(frl_keras_call *call, const char *name, bool zeroes_paddin
 }
 
 static frl_flow add_recurrent(frl_keras_call *call, const char *type, const cell *read) {
-    frl_flow inputs[FRL_MOST_LAYER_INPUTS];
+    frl_flow inputs[FRL_MOST_LAYER_INPUTS] = {0};
     call->in->flow = frl_turn(call->to, call->in->flow, false);
     for (int i = 0; i < call->count; i++)
         inputs[i] = i ? call->in[i].flow : frl_keras_masked(call->to, call->in);

@@ -26,7 +26,7 @@ static inline bool frl_flag_or(const json_t *value, bool fallback) {
 }
 
 static inline bool frl_is(const char *text, const char *other) {
-    return strcmp(text, other) == 0;
+    return text && strcmp(text, other) == 0;
 }
 
 // Whether `text` is one of `words`, which have a space between each two.

@@ -46,8 +46,9 @@ frl_flow frl_translate_input(frl_translation *to, const char *name, ferrule_shap
     if (!frl_translation_is_sound(to)) return (frl_flow){0};
     int32_t entry = (int32_t)to->description.count - 1;
     example = frl_description_input_shape(&to->description, entry);
-    return (frl_flow){entry, frl_shape_batched(FERRULE_FREE, &example),
-                      to->description.options.layout == FRL_CHANNELS_FIRST && example.rank > 1};
+    return (frl_flow){entry, .shape = frl_shape_batched(FERRULE_FREE, &example),
+                      .is_turned =
+                          to->description.options.layout == FRL_CHANNELS_FIRST && example.rank > 1};
 }
 
 static void give(frl_translation *to, const char *options, va_list arguments) {

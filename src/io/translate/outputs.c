@@ -66,7 +66,7 @@ void frl_translation_finish(frl_translation *to, int32_t *outputs, const char *c
         for (int j = 0; j < i; j++) is_own &= outputs[j] != outputs[i];
         frl_format(to->name, sizeof to->name, "%s", names[i]);
         // Its shape is of no more use, so any will do.
-        frl_flow flow = {outputs[i], FERRULE_SHAPE(FERRULE_FREE, 1)};
+        frl_flow flow = {outputs[i], .shape = FERRULE_SHAPE(FERRULE_FREE, 1)};
         if (!is_own)
             outputs[i] = frl_translate(to, "activation", flow, "activation=identity").entry;
         bool is_repeat = false;

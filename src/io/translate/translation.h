@@ -11,11 +11,11 @@
 // What an input or a layer gives.
 typedef struct {
     int32_t entry;
-    ferrule_shape shape; // As we hold it, with the batch.
     bool is_turned; // The source has its channels right after the batch, and we have them last.
     bool is_masked; // It carries a mask that the source made.
-    int64_t steps;  // Unless 0, the size of an axis of time that layers are applied along,
-                    // which `shape` leaves out.
+    ferrule_shape shape; // As we hold it, with the batch.
+    int64_t steps;       // Unless 0, the size of an axis of time that layers are applied along,
+                         // which `shape` leaves out.
 } frl_flow;
 
 typedef struct {
