@@ -6,6 +6,7 @@ option(FERRULE_JPEG "Read JPEG images, with libjpeg-turbo" ON)
 option(FERRULE_PNG "Read PNG images, with libspng" ON)
 option(FERRULE_KERAS "Read Keras models, with HDF5" ON)
 option(FERRULE_EXAMPLES "Build the example programs and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FERRULE_ONNX "Read and write ONNX models, with protobuf-c" ON)
 option(FERRULE_TESTS "Build the tests" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 

@@ -6,6 +6,7 @@
 #   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
+#   make test-onnx        download two published models, compare them, and fine-tune one (long)
 #   make bench            time a training step against PyTorch and JAX
 #   make lint, format     check, and mend, the source
 #   make clean
@@ -20,7 +21,7 @@ THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
-.PHONY: all demo test test-sanitizers test-peers test-accuracy bench lint format clean
+.PHONY: all demo test test-sanitizers test-peers test-accuracy test-onnx bench lint format clean
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
 
 all:
@@ -53,6 +54,14 @@ test-accuracy:
 	@scripts/install.sh build demo accuracy
 	$(call build,release)
 	python3 tests/accuracy/check.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
+
+test-onnx:
+	@scripts/install.sh build test accuracy peers
+	$(call build,dev)
+	$(call build,release)
+	$(PYTHON) -m pytest tests/peers -m slow
+	$(PYTHON) examples/export_resnet.py build/resnet18.onnx
+	python3 tests/accuracy/check.py resnet
 
 bench:
 	@scripts/install.sh build peers bench

@@ -11,7 +11,16 @@
 typedef enum { SUCCESS = 0, FAILURE = 1, WRONG_CALL = 2 } exit_status;
 
 // Who reads a flag. Each but the first is a call of the library, which gets it as an option.
-typedef enum { FOR_TOOL, FOR_CONTEXT, FOR_MODEL, FOR_DATA, FOR_WORK, DESTINATIONS } destination;
+// FOR_IMPORT goes with FOR_MODEL for MODEL, but not for a checkpoint, which has had it.
+typedef enum {
+    FOR_TOOL,
+    FOR_CONTEXT,
+    FOR_MODEL,
+    FOR_IMPORT,
+    FOR_DATA,
+    FOR_WORK,
+    DESTINATIONS
+} destination;
 
 typedef enum {
     SWITCH,
@@ -40,7 +49,7 @@ typedef struct command command;
 // One run of the tool. It owns what its members point to.
 typedef struct {
     const command *command;
-    const char *operand;
+    const char *operand, *second_operand;
     json_t *given[DESTINATIONS]; // The text of each flag given, by option name.
     char *options[DESTINATIONS]; // The same, as the library takes it.
     ferrule_context *context;
@@ -54,6 +63,7 @@ enum { MOST_FLAG_TABLES = 5 };
 struct command {
     const char *name, *summary;
     const char *operand; // As help shows it: in brackets if it is optional, NULL if there is none.
+    const char *second_operand; // Required, unless NULL.
     const char *details;
     const flag *flags[MOST_FLAG_TABLES + 1]; // Then NULL.
     exit_status (*run)(invocation *call);

@@ -8,6 +8,7 @@
     X(verify)                                                                                      \
     X(sample)                                                                                      \
     X(summary)                                                                                     \
+    X(convert)                                                                                     \
     X(gradcheck)                                                                                   \
     X(bench)                                                                                       \
     X(layers)                                                                                      \

@@ -31,10 +31,22 @@ static const flag flags[] = {
     {0},
 };
 
+// An imported model may leave its loss, or a table's columns, to the data. As it scales nothing,
+// settling them changes none of its predictions.
+static exit_status settle_imported(const invocation *call) {
+    json_t *description = NULL;
+    exit_status status = describe_model(&description, call);
+    bool scales_nothing = json_is_true(json_object_get(description, "raw_tables")) &&
+                          json_is_false(json_object_get(description, "standardize"));
+    json_decref(description);
+    return status || !scales_nothing ? status : check(ferrule_model_adapt(call->model, call->data));
+}
+
 static exit_status run(invocation *call) {
     ferrule_report *report = NULL;
     exit_status status = open_trained_model(call);
     if (!status) status = open_data(call, "test");
+    if (!status) status = settle_imported(call);
     if (!status)
         status = check_flags(ferrule_model_evaluate(&report, call->model, call->data, "%s",
                                                     call->options[FOR_WORK]));

@@ -15,8 +15,9 @@ static bool is_regular_file(const char *path) {
 }
 
 exit_status open_model(invocation *call, const char *path) {
-    return check(
-        ferrule_model_open(&call->model, call->context, path, "%s", call->options[FOR_MODEL]));
+    return check(ferrule_model_open(&call->model, call->context, path, "%s%s",
+                                    call->options[FOR_MODEL],
+                                    path == call->operand ? call->options[FOR_IMPORT] : ""));
 }
 
 // Whether a file that has opened as a model is JSON. Only that, in any encoding, starts with

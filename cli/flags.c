@@ -159,10 +159,11 @@ static exit_status parse_flag(invocation *call, char *const **cursor) {
 }
 
 static exit_status parse_operand(invocation *call, const char *argument) {
-    if (call->operand || !call->command->operand)
+    bool is_second = call->operand && call->command->second_operand && !call->second_operand;
+    if (!is_second && (call->operand || !call->command->operand))
         return fail(WRONG_CALL, "unexpected argument '%s'; see 'ferrule %s --help'", argument,
                     call->command->name);
-    call->operand = argument;
+    *(is_second ? &call->second_operand : &call->operand) = argument;
     return SUCCESS;
 }
 
@@ -171,6 +172,9 @@ static exit_status check_required(const invocation *call) {
     if (owner->operand && owner->operand[0] != '[' && !call->operand)
         return fail(WRONG_CALL, "%s needs a %s; see 'ferrule %s --help'", owner->name,
                     owner->operand, owner->name);
+    if (owner->second_operand && !call->second_operand)
+        return fail(WRONG_CALL, "%s needs %s after %s; see 'ferrule %s --help'", owner->name,
+                    owner->second_operand, owner->operand, owner->name);
     for (const flag *const *table = owner->flags; *table; table++)
         for (const flag *row = *table; row->name; row++)
             if (row->required && !given(call, option_name(row->name).chars))

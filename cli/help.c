@@ -28,6 +28,7 @@ static void print_flag(const flag *row) {
 void print_help(const command *owner) {
     printf("Usage: ferrule %s", owner->name);
     if (owner->operand) printf(" %s", owner->operand);
+    if (owner->second_operand) printf(" %s", owner->second_operand);
     for (const flag *const *table = owner->flags; *table; table++)
         for (const flag *row = *table; row->name; row++)
             if (row->required) printf(" --%s %s", row->name, row->value);

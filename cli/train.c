@@ -53,6 +53,8 @@ static const flag flags[] = {
      "Set any option that 'ferrule options' lists. May be repeated."},
     {"task", "auto|classify|regress", CHOICE, FOR_TOOL,
      "With no MODEL: whether the target holds classes or amounts."},
+    {"loss", "NAME", TEXT, FOR_IMPORT,
+     "The loss of a MODEL from another framework. Default: its own, or one that suits the data."},
     {"out", "FILE", TEXT, FOR_TOOL, "Where to save the model. Default: model.safetensors."},
     {"checkpoint-steps", "N", POSITIVE, FOR_WORK, "Save it every N steps, besides every epoch."},
     {"keep-last", "N", WHOLE, FOR_WORK, "Keep copies of the latest N checkpoints beside it."},
@@ -87,6 +89,9 @@ static exit_status check_call(const invocation *call, const char *out) {
     if (given(call, "task") && call->operand)
         return fail(WRONG_CALL, "--task guides the choice of a network; with a MODEL, set the "
                                 "\"loss\" of its output layer instead");
+    if (json_object_size(call->given[FOR_IMPORT]) && !call->operand)
+        return fail(WRONG_CALL, "--%s needs a MODEL",
+                    json_object_iter_key(json_object_iter(call->given[FOR_IMPORT])));
     bool meant = given(call, "out") || given(call, "resume");
     exit_status status = protect_inputs(call, out, meant && is_saved_model(out));
     return status ? status : check_recording(call);

@@ -8,9 +8,9 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev make cmake ninja-build pkg-config \
         libjansson-dev libxxhash-dev zlib1g-dev libzip-dev libjpeg-dev libspng-dev \
-        libhdf5-dev ;;
+        libhdf5-dev libprotobuf-c-dev protobuf-c-compiler ;;
     demo) echo dataset-fashion-mnist ;;
-    test) echo libcmocka-dev locales dataset-fashion-mnist ;;
+    test) echo libcmocka-dev libonnx-testdata locales dataset-fashion-mnist ;;
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;

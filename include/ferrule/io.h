@@ -49,7 +49,12 @@ FERRULE_API bool ferrule_data_has_test_set(const char *path);
 /// Opens a model of any format, told apart by content. Another framework's gives the same numbers
 /// as it did there, or is refused with a list of all that is not supported. Takes the options of
 /// ferrule_model_load, and:
-///   weights             A file with the weights, if `path` holds only the layers.
+///   weights             A file with the weights, if `path` holds only the layers. A description
+///                       takes them by name from any safetensors file.
+///   weights_from        Whose names and layouts that has: `ferrule` or `pytorch`. Default `auto`.
+///   partial_weights     Whether it may lack tensors, or have others. Default false.
+///   input_mean, input_deviation  Lists with which an ONNX model first scales each input channel.
+///   loss                The loss of each output of another framework's model.
 ///   inflated_megabytes  An archive that unpacks to more is refused. Default 4000.
 ///   input_shapes        Replaces the shape of one example in a Keras or DL4J file: [3, 32, 32], or
 ///                       a list with one for each input.
@@ -69,6 +74,11 @@ FERRULE_API ferrule_status ferrule_model_open(ferrule_model **out, ferrule_conte
 FERRULE_API ferrule_status ferrule_model_verify(ferrule_report **out, const ferrule_model *model,
                                                 const ferrule_data *data, const char *options, ...)
     FERRULE_FORMAT(4);
+
+/// Writes an ONNX file that predicts as the model does, in float32, with its scaling of inputs and
+/// outputs. A model with a layer that ONNX cannot express is refused, with a list of them all.
+/// `path` holds its old contents or the whole new ones at every moment.
+FERRULE_API ferrule_status ferrule_model_save_onnx(const ferrule_model *model, const char *path);
 
 /// Writes a CSV row for each example: class names and probabilities, or values in the target's
 /// unit. An output that is a sequence gets a row for each real step.

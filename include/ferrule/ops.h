@@ -21,7 +21,8 @@ typedef struct ferrule_value {
 
 /// Applies an op to one operand. Axes count from 0, which in a layer is the batch; -1 is the last.
 ///   Any layer's activation, such as relu, tanh, softmax or log_softmax; exp, log, sqrt, abs, sign,
-///   negate, square and stop_gradient; log_sum_exp, which drops the last axis.
+///   floor, sin, cos, atan, erf, negate, square and stop_gradient; log_sum_exp, which drops the
+///   last axis.
 ///   pow                  `exponent`.
 ///   clip                 `lowest` and `highest`; either may be left out.
 ///   sum, mean, max, min  Over `axes`, which are dropped unless `keep` is true.
@@ -29,6 +30,9 @@ typedef struct ferrule_value {
 ///   transpose            Axis i of the result is axis `order`[i].
 ///   slice                From `first` up to `end` along `axis`. Negative ones count from the end.
 ///   pad                  `before` and `after` zeros along `axis`.
+///   upsample             Makes `factor` cells of each along `axis`: copies, unless `linear`.
+///   standardize          Gives the last axis a mean of 0 and a variance of 1, with `epsilon`.
+///   positions            0, 1, 2, ... as long as `axis`, whose size `least` and `most` may bound.
 ///   max_pool, avg_pool   Of [batch, positions..., channels]: `size`, `stride`, `dilation` and
 ///                        `padding`.
 ///   dropout              `rate`. It acts only in training.
@@ -45,6 +49,7 @@ FERRULE_API ferrule_value ferrule_op(ferrule_expression *expression, const char 
 ///   select         (condition, yes, no): `yes` where the condition is not 0.
 ///   matmul         [..., k] by [k, n], or [..., m, k] by [..., k, n].
 ///   concat         Up to 12 operands, along `axis`.
+///   regroup        (x, like): as reshape, but each 0 in `shape` is the next of `axes` of `like`.
 ///   gather         (table [rows, width], indices): zeros for an index that is not a row.
 ///   cross_entropy  (logits, labels) over the last axis, which it drops. Labels get no gradient.
 ///   convolution    (x, weights [window..., channels / groups, filters]): `stride`, `dilation`,

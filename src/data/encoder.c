@@ -194,7 +194,7 @@ static bool standardizes(const frl_port *port) {
 
 static bool are_pixels(const frl_port *port, ferrule_dtype dtype) {
     return port->kind == FRL_PORT_INPUT && dtype == FERRULE_UINT8 && !port->takes_bytes &&
-           !port->encoder.table_width && !port->index_limit;
+           !port->encoder.table_width && !port->index_limit && !port->takes_integers;
 }
 
 double frl_port_scale(const frl_port *port, ferrule_dtype dtype, double value, int64_t index) {

@@ -59,7 +59,7 @@ typedef struct {
     bool has_own_target;  // Its target has `target_shape`, and no metric compares the two.
 
     // As in frl_reading. `reader` is the layer that takes the indices.
-    bool has_padding;
+    bool has_padding, takes_integers;
     double padding;
     int64_t index_limit;
     char reader[FRL_NAME_SIZE];

@@ -155,6 +155,11 @@ static ferrule_status check_value(const frl_example *example, double value, int6
                    : frl_fail(FERRULE_E_DATA,
                               "%g is not a class of layer '%s', whose %lld are numbered from 0",
                               value, port->name, (long long)limit);
+    if (port->takes_integers && !(fabs(value) <= 0x1p24 && value == floor(value)))
+        return frl_fail(
+            FERRULE_E_DATA,
+            "it holds %.15g, but input '%s' takes whole numbers within 16777216 of zero", value,
+            port->name);
     int lowest = port->takes_signs ? -1 : 0;
     if (frl_port_has_classes(port) && !example->as_indices && (value < lowest || value > 1))
         return frl_fail(FERRULE_E_DATA,
@@ -164,7 +169,8 @@ static ferrule_status check_value(const frl_example *example, double value, int6
 }
 
 ferrule_status frl_example_check(const frl_example *example) {
-    bool bounded = example->as_indices || frl_port_has_classes(example->port);
+    bool bounded =
+        example->as_indices || example->port->takes_integers || frl_port_has_classes(example->port);
     if (!bounded && !frl_dtype_is_real(example->dtype)) return FERRULE_OK;
     frl_run run = {.limit = frl_shape_count(&example->shape)};
     while (frl_example_next_run(example, &run)) {

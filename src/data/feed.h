@@ -7,6 +7,7 @@
 typedef struct {
     frl_port *items; // The inputs, then the outputs.
     int64_t input_count, count;
+    bool refuses_padding; // As in frl_network.
 } frl_ports;
 
 // The outputs that have a target, and those that have a loss.

@@ -1,6 +1,7 @@
 #include "io/import.h"
 
 #include "base/number.h"
+#include "model/file.h"
 
 #include <string.h>
 
@@ -61,9 +62,19 @@ ferrule_status frl_import_check(const frl_import *import) {
     return status;
 }
 
+static void set_losses(frl_description *description, frl_loss loss) {
+    for (const frl_entry *entry = description->entries;
+         entry < description->entries + description->count; entry++)
+        if (entry->type &&
+            (strcmp(entry->type->name, "output") == 0 || strcmp(entry->type->name, "loss") == 0))
+            ((frl_head *)entry->config)->loss = loss;
+}
+
 ferrule_status frl_import_create(frl_import *import, frl_description *description) {
     ferrule_status status = frl_import_check(import);
-    if (!status) status = frl_description_set_options(description, import->model_options, NULL);
+    description->options.raw_tables = true;
+    if (import->options.loss) set_losses(description, import->options.loss);
+    if (!status) status = frl_set_saved_options(description, import->model_options);
     if (!status) status = frl_model_new(&import->model, description);
     frl_description_free(description);
     ferrule_model *model = import->model;
@@ -75,46 +86,6 @@ ferrule_status frl_import_create(frl_import *import, frl_description *descriptio
                frl_dtype_size(frl_model_dtype(model)));
     import->bound = frl_allocate(import->context, model->parameters.count + 1, sizeof(bool));
     return import->bound ? FERRULE_OK : FERRULE_E_MEMORY;
-}
-
-frl_strided frl_strided_dense(ferrule_dtype dtype, ferrule_shape shape, const void *data) {
-    frl_strided stored = {.dtype = dtype, .shape = shape, .data = data};
-    for (int axis = 0; axis < shape.rank; axis++)
-        stored.strides[axis] = frl_shape_product(&shape, axis + 1, shape.rank);
-    return stored;
-}
-
-frl_strided frl_strided_permute(const frl_strided *stored, const int *order) {
-    frl_strided permuted = *stored;
-    for (int axis = 0; axis < stored->shape.rank; axis++) {
-        permuted.shape.sizes[axis] = stored->shape.sizes[order[axis]];
-        permuted.strides[axis] = stored->strides[order[axis]];
-    }
-    return permuted;
-}
-
-void frl_strided_copy(ferrule_dtype dtype, void *to, const frl_strided *from) {
-    const ferrule_shape *shape = &from->shape;
-    int64_t count = frl_shape_count(shape), size = (int64_t)frl_dtype_size(from->dtype);
-    int64_t index[FERRULE_MAX_RANK] = {0}, offset = 0;
-    for (int64_t i = 0; i < count; i++) {
-        union {
-            uint8_t byte;
-            uint16_t half;
-            int32_t index;
-            int64_t whole;
-            float single;
-            double wide;
-        } aligned;
-        memcpy(&aligned, (const char *)from->data + offset * size, (size_t)size);
-        frl_element_set(dtype, to, i, frl_element_get(from->dtype, &aligned, 0));
-        for (int axis = shape->rank - 1; axis >= 0; axis--) {
-            offset += from->strides[axis];
-            if (++index[axis] < shape->sizes[axis]) break;
-            offset -= from->strides[axis] * shape->sizes[axis];
-            index[axis] = 0;
-        }
-    }
 }
 
 ferrule_status frl_import_bind(frl_import *import, const char *name, const frl_strided *from) {

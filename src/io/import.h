@@ -7,16 +7,24 @@
 #ifndef FRL_IO_IMPORT_H
 #define FRL_IO_IMPORT_H
 
+#include "base/list.h"
 #include "base/names.h"
 #include "io/input.h"
+#include "io/strided.h"
 #include "model/model.h"
+
+typedef enum { FRL_FROM_EITHER, FRL_FROM_FERRULE, FRL_FROM_PYTORCH } frl_weight_convention;
 
 // The options of ferrule_model_open that ferrule_model_load lacks.
 typedef struct {
     char weights[FRL_PATH_SIZE];
+    frl_weight_convention weights_from;
+    bool partial_weights;
+    frl_loss loss;
     int64_t inflated_megabytes;
     char input_shapes[FRL_PATH_SIZE];
     enum { FRL_RELEASE_UNKNOWN, FRL_RELEASE_BETA, FRL_RELEASE_MILESTONE } dl4j_release;
+    FRL_LIST_OF(16) input_mean, input_deviation;
 } frl_import_options;
 
 typedef struct {
@@ -42,9 +50,10 @@ typedef struct {
     ferrule_status (*read)(frl_import *import);
 
     bool takes_weights; // Whether it reads the file that the option `weights` names.
+    bool scales_input;  // Whether it takes `input_mean` and `input_deviation`.
 } frl_model_format;
 
-extern const frl_model_format frl_format_dl4j, frl_format_keras;
+extern const frl_model_format frl_format_dl4j, frl_format_keras, frl_format_onnx;
 
 // Notes something unsupported, such as "the operator 'Loop'", at a `place` such as "node 'top'",
 // which may be NULL. The reader goes on, so that one refusal lists them all.
@@ -57,23 +66,6 @@ ferrule_status frl_import_check(const frl_import *import);
 // Checks as above, applies the caller's options, and makes the model, whose tensors are all zeros.
 // Takes over `*description`, even on failure.
 ferrule_status frl_import_create(frl_import *import, frl_description *description);
-
-// An array as a file holds it, at any alignment. Strides are in elements, and may be negative.
-typedef struct {
-    ferrule_dtype dtype;
-    ferrule_shape shape;
-    int64_t strides[FERRULE_MAX_RANK];
-    const void *data;
-} frl_strided;
-
-// One in row-major order.
-frl_strided frl_strided_dense(ferrule_dtype dtype, ferrule_shape shape, const void *data);
-
-// Axis i of the result is axis `order[i]`.
-frl_strided frl_strided_permute(const frl_strided *stored, const int *order);
-
-// Copies the elements, in row-major order, converting their type.
-void frl_strided_copy(ferrule_dtype dtype, void *to, const frl_strided *from);
 
 // Sets the model's tensor `name`, whose shape `from` must have.
 ferrule_status frl_import_bind(frl_import *import, const char *name, const frl_strided *from);

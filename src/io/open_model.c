@@ -1,5 +1,7 @@
 // Tells the formats of model files apart, and hands each to its reader.
 #include "io/import.h"
+#include "io/weights.h"
+#include "layer/losses.h"
 #include "model/file.h"
 
 #include <ferrule/io.h>
@@ -8,6 +10,7 @@
 static const frl_model_format *const formats[] = {
     &frl_format_dl4j,
     &frl_format_keras,
+    &frl_format_onnx,
     NULL,
 };
 
@@ -15,14 +18,25 @@ static const frl_choice releases[] = {{FRL_AUTO, FRL_RELEASE_UNKNOWN},
                                       {"beta", FRL_RELEASE_BETA},
                                       {"milestone", FRL_RELEASE_MILESTONE},
                                       {0}};
+static const frl_choice conventions[] = {
+    {FRL_AUTO, FRL_FROM_EITHER}, {"ferrule", FRL_FROM_FERRULE}, {"pytorch", FRL_FROM_PYTORCH}, {0}};
 
 static const frl_field fields[] = {
     {FRL_FIELD(frl_import_options, weights), FRL_TEXT, "", "A file with the model's weights."},
+    {FRL_FIELD(frl_import_options, weights_from), FRL_CHOICE(conventions), FRL_AUTO,
+     "Whose names and layouts a safetensors file has."},
+    {FRL_FIELD(frl_import_options, partial_weights), FRL_BOOLEAN, "false",
+     "Whether that file may fit only some of the tensors."},
+    {FRL_FIELD(frl_import_options, loss), FRL_CHOICE(frl_losses), FRL_AUTO, "That of each output."},
     {FRL_FIELD(frl_import_options, inflated_megabytes), FRL_POSITIVE, "4000",
      "The most that an archive may unpack to."},
     {FRL_FIELD(frl_import_options, input_shapes), FRL_TEXT, "", "Replaces those in the file."},
     {FRL_FIELD(frl_import_options, dl4j_release), FRL_CHOICE(releases), FRL_AUTO,
      "Whether DL4J was 1.0.0-beta7, or 1.0.0-M1 or later."},
+    {FRL_FIELD(frl_import_options, input_mean), FRL_REALS(-1e30, 1e30), FRL_AUTO,
+     "Taken from each channel of the input."},
+    {FRL_FIELD(frl_import_options, input_deviation), FRL_REALS(1e-30, 1e30), FRL_AUTO,
+     "What each is then divided by."},
     {0},
 };
 
@@ -46,17 +60,29 @@ static ferrule_status read_options(frl_import_options *out, frl_text *rest, cons
     return status ? status : rest->status;
 }
 
-static ferrule_status read_file(frl_import *import) {
+static ferrule_status read_own(frl_import *import) {
     const frl_text *bytes = &import->input->bytes;
+    if (import->options.loss)
+        return frl_fail(FERRULE_E_OPTION, "'loss' is for another framework's model; set the "
+                                          "\"loss\" of the output layer instead");
+    ferrule_status status =
+        frl_model_read(&import->model, import->context,
+                       (frl_span){bytes->chars, (size_t)bytes->length}, import->model_options);
+    return status || !import->options.weights[0] ? status : frl_weights_load(import);
+}
+
+static ferrule_status read_file(frl_import *import) {
     const frl_model_format *format = find_format(import->input);
-    if (import->options.weights[0] && !(format && format->takes_weights))
+    if (import->options.weights[0] && format && !format->takes_weights)
         return frl_fail(FERRULE_E_OPTION,
                         "this is %s, to which the option 'weights' does not apply; leave it out",
-                        format ? format->noun : "a model of Ferrule's");
-    if (!format)
-        return frl_model_read(&import->model, import->context,
-                              (frl_span){bytes->chars, (size_t)bytes->length},
-                              import->model_options);
+                        format->noun);
+    if ((import->options.input_mean.count || import->options.input_deviation.count) &&
+        !(format && format->scales_input))
+        return frl_fail(FERRULE_E_OPTION,
+                        "'input_mean' and 'input_deviation' apply only to an ONNX "
+                        "model; leave them out");
+    if (!format) return read_own(import);
     ferrule_status status = format->read(import);
     return status ? status : frl_import_finish(import);
 }

@@ -82,6 +82,7 @@ typedef struct frl_result {
 // What a layer needs of the data, if its first input is one of the model's.
 typedef struct {
     int64_t index_limit; // If above 0, the values are whole numbers below this.
+    bool is_whole;       // They are whole numbers, which must arrive unscaled.
     bool has_padding;    // A step that is all `padding` is masked, so it must arrive unscaled.
     double padding;
 } frl_reading;
@@ -114,6 +115,7 @@ typedef struct frl_site {
     // What `build` leaves besides its value. The mask and the steps start as the first input's.
     frl_value mask, states[2][2];
     bool has_own_steps, gathers_steps;
+    bool refuses_padding; // It fails if it is given a mask of steps.
     frl_reading reading;
     frl_objective objective;
 } frl_site;

@@ -208,7 +208,9 @@ static frl_value finish(frl_site *site, const output_config *config, frl_value x
     if (open && activation == FRL_IDENTITY) activation = rule_of(head->loss, channels).activation;
     frl_loss loss = settle_loss(head->loss, activation);
     frl_loss_rule rule = rule_of(loss, channels);
-    if (needs_logits(loss) && activation != FRL_IDENTITY && activation != rule.activation)
+    bool keeps_logits =
+        activation == FRL_IDENTITY || (activation == FRL_LOG_SOFTMAX && loss == FRL_CROSS_ENTROPY);
+    if (needs_logits(loss) && !keeps_logits && activation != rule.activation)
         return frl_graph_fail(graph, FERRULE_E_OPTION,
                               "the loss %s needs the activation %s or identity, not %s",
                               frl_choice_name(frl_losses, (int)loss),
@@ -226,9 +228,8 @@ static frl_value finish(frl_site *site, const output_config *config, frl_value x
     site->objective = (frl_objective){
         .loss = loss,
         .is_provisional = head->loss == FRL_LOSS_AUTO && loss == FRL_SQUARED_ERROR,
-        .gives_logits = rule.target == FRL_TARGET_SIGNS
-                            ? activation != FRL_SIGMOID
-                            : needs_logits(loss) && activation == FRL_IDENTITY,
+        .gives_logits = rule.target == FRL_TARGET_SIGNS ? activation != FRL_SIGMOID
+                                                        : needs_logits(loss) && keeps_logits,
     };
     if (!check_loss(site, config, channels)) return FRL_NONE;
     ferrule_shape shape = frl_shape_of(graph, prediction);

@@ -10,7 +10,7 @@ typedef enum { OLD, NEW } weighted_state;
 typedef struct {
     int64_t units, stateful;
     frl_activation activation, gate_activation;
-    bool return_sequences, reversed, projected, bias, fill_padding;
+    bool return_sequences, reversed, projected, bias, second_bias, fill_padding;
     double dropout, recurrent_dropout;
     masked_step masked_state;
     frl_initializer initializer, recurrent_initializer;
@@ -48,6 +48,8 @@ static const frl_choice weighted_states[] = {{"old", OLD}, {"new", NEW}, {0}};
     {OPTION(projected), FRL_BOOLEAN, "false", \
      "Whether the input is already its product with `weight`, which the layer then lacks."}, \
     {OPTION(bias), FRL_BOOLEAN, "true", "Whether to add a learned bias."}, \
+    {OPTION(second_bias), FRL_BOOLEAN, "false", \
+     "Whether a `recurrent_bias` is added to `bias`, as in PyTorch, where both learn."}, \
     {OPTION(initializer), FRL_INITIALIZER, "glorot_uniform", "How `weight` starts."}, \
     {OPTION(recurrent_initializer), FRL_INITIALIZER, "orthogonal", \
      "How `recurrent_weight` starts."}
@@ -123,6 +125,10 @@ static void add_weights(frl_value *operands, frl_site *site, const recurrent_con
         operands[FRL_RECURRENT_BIAS] =
             frl_weight(site, "bias", FERRULE_SHAPE(width),
                        config->unit_forget_bias ? FRL_FORGET_BIAS : FRL_ZEROS);
+    if (config->bias && config->second_bias && !config->reset_after)
+        operands[FRL_RECURRENT_BIAS] =
+            frl_add(site->graph, operands[FRL_RECURRENT_BIAS],
+                    frl_weight(site, "recurrent_bias", FERRULE_SHAPE(width), FRL_ZEROS));
     frl_value *extra = &operands[FRL_RECURRENT_EXTRA];
     if (config->peepholes)
         *extra = frl_weight(site, "peephole", FERRULE_SHAPE(3 * config->units), FRL_ZEROS);

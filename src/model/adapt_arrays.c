@@ -58,8 +58,8 @@ static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_mo
 
 static ferrule_status fit_array_port(frl_ports *ports, int64_t index, const ferrule_data *data) {
     frl_port *port = &ports->items[index];
-    bool has_amounts =
-        port->kind == FRL_PORT_INPUT ? !port->index_limit : port->kind == FRL_PORT_VALUES;
+    bool has_amounts = port->kind == FRL_PORT_INPUT ? !port->index_limit && !port->takes_integers
+                                                    : port->kind == FRL_PORT_VALUES;
     if (!has_amounts || port->keeps_scale || frl_shape_channels(&port->shape) == FERRULE_FREE)
         return FERRULE_OK;
     return frl_fit_array(&port->encoder, data, ports, index);

@@ -138,6 +138,15 @@ static ferrule_status check_target_is_meant(const frl_ports *ports, const ferrul
     return frl_fail_in_data(FERRULE_E_DATA, data);
 }
 
+static void leave_unscaled(const frl_ports *ports) {
+    for (const frl_port *port = ports->items; port < ports->items + ports->count; port++) {
+        for (int64_t i = 0; i < port->encoder.count; i++) {
+            port->encoder.columns[i].mean = 0;
+            port->encoder.columns[i].deviation = 1;
+        }
+    }
+}
+
 ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *model,
                                   const ferrule_data *data) {
     ferrule_data rows;
@@ -156,6 +165,7 @@ ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *mod
         }
         if (!status && port->kind != FRL_PORT_FEATURES) status = fit_table_target(port, &rows);
     }
+    if (draft->description.options.raw_tables) leave_unscaled(&draft->ports);
     frl_release(data->context, rows.rows);
     return status;
 }

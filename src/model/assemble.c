@@ -71,6 +71,7 @@ static void note_reading(frl_network *network, int32_t source, const frl_reading
         frl_reading *all = &network->terminals[i].reading;
         if (reading->index_limit && (!all->index_limit || reading->index_limit < all->index_limit))
             all->index_limit = reading->index_limit;
+        all->is_whole |= reading->is_whole;
         if (!reading->has_padding) continue;
         all->has_padding = true;
         all->padding = reading->padding;
@@ -151,6 +152,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     result->has_own_steps = site.has_own_steps;
     result->gathers_steps = site.gathers_steps;
     memcpy(result->states, site.states, sizeof site.states);
+    network->refuses_padding |= site.refuses_padding;
     frl_trace_pieces(&site, result);
     note_reading(network,
                  entry->type->index_inputs ? frl_entry_index_source(entry) : entry->inputs[0],

@@ -34,8 +34,7 @@ typedef struct {
     ferrule_dtype stored_dtype; // The option `dtype`: that of the parameters in the file.
     ferrule_dtype dtype; // Follows from it: that of the arithmetic, and of the weights in memory.
     int64_t seed;
-    bool raw_bytes;
-    bool standardize;
+    bool standardize, raw_tables, raw_bytes;
     frl_data_layout layout;
     frl_initializer initializer, bias_initializer; // Until they are spread over the layers.
 } frl_model_options;

@@ -20,6 +20,10 @@ typedef struct {
     ferrule_dtype narrows_to; // If this has 16 bits, `bytes` are floats, each of which gives two.
 } frl_span;
 
+// Applies a caller's options to a model whose weights are settled, so that another layout changes
+// only how the data meets them.
+ferrule_status frl_set_saved_options(frl_description *description, const char *options);
+
 // As ferrule_model_load_memory, with nothing put before a message.
 ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,
                               const char *options);

@@ -141,8 +141,7 @@ static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archi
     return status;
 }
 
-// The weights are settled, so another layout changes only how the data meets them.
-static ferrule_status set_saved_options(frl_description *description, const char *options) {
+ferrule_status frl_set_saved_options(frl_description *description, const char *options) {
     frl_data_layout before = description->options.layout;
     ferrule_status status = frl_description_set_options(description, options, NULL);
     for (int32_t i = 0; i < description->count && description->options.layout != before; i++) {
@@ -167,7 +166,7 @@ static ferrule_status load_saved(ferrule_model **out, const ferrule_context *con
     if (!status) status = parse_metadata(&object, &archive, "description");
     if (!status && !object) status = frl_fail(FERRULE_E_FORMAT, "it has no description");
     if (!status) status = frl_description_from_json(&description, object);
-    if (!status) status = set_saved_options(&description, options);
+    if (!status) status = frl_set_saved_options(&description, options);
     if (!status) status = frl_model_new(&model, &description);
     if (!status) status = read_contents(model, &archive);
     json_decref(object);

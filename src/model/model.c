@@ -43,6 +43,7 @@ static void describe_reading(frl_port *port, const frl_description *description,
     frl_format(port->reader, sizeof port->reader, "%s", reader ? reader->name : "");
     port->index_limit = terminal->reading.index_limit;
     describe_fields(port, description, terminal->entry);
+    port->takes_integers = terminal->reading.is_whole;
     port->has_padding = terminal->reading.has_padding;
     port->takes_bytes = description->options.raw_bytes;
     port->padding = terminal->reading.padding;
@@ -55,6 +56,7 @@ static ferrule_status describe_ports(ferrule_model *model, const frl_network *ne
     if (!ports->items)
         ports->items = frl_allocate(model->context, network->terminal_count, sizeof(frl_port));
     if (!ports->items) return FERRULE_E_MEMORY;
+    ports->refuses_padding = network->refuses_padding;
     ports->input_count = network->input_count;
     ports->count = network->terminal_count;
     for (int64_t i = 0; i < ports->count; i++) {

@@ -27,6 +27,7 @@ typedef struct {
     frl_value inner_loss; // The part of it that is not an output's, but a layer's own.
     frl_value penalty;    // Training's regularisers, which are not a part of it.
     frl_carries carries;
+    bool refuses_padding; // As in frl_site, for any of its layers.
 } frl_network;
 
 // How sequences arrive: whole, or in pieces with state carried between them. FRL_KEPT is whole, but

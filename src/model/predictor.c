@@ -91,7 +91,7 @@ static ferrule_status reserve(ferrule_predictor *predictor, int64_t batch, int64
         return frl_fail(FERRULE_E_USAGE,
                         "the model cannot step, because no input is a sequence; leave out "
                         "'stateful', or give an input the shape [null, channels]");
-    predictor->always_masks = length > 0;
+    predictor->always_masks = length > 0 && !predictor->plain.refuses_padding;
     ferrule_status status = is_known ? bind(predictor) : FERRULE_OK;
     forget_pending(predictor);
     return status;

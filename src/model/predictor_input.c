@@ -196,7 +196,8 @@ static ferrule_status find_example(frl_example *example, const frl_given *given,
     if (example->length < 0 || example->length > steps)
         return frl_fail(FERRULE_E_DATA, "it has the length %lld; give 0 to %lld",
                         (long long)example->length, (long long)steps);
-    return example->as_indices ? frl_example_check(example) : FERRULE_OK;
+    bool is_bounded = example->as_indices || example->port->takes_integers;
+    return is_bounded ? frl_example_check(example) : FERRULE_OK;
 }
 
 ferrule_status frl_predictor_write_input(const ferrule_predictor *predictor, int64_t index) {

@@ -71,8 +71,8 @@ static bool has_shape(const json_t *list, const ferrule_shape *shape) {
     return equal;
 }
 
-ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *name,
-                                    const frl_tensor *to) {
+ferrule_status frl_safetensors_find(frl_tensor *out, const frl_safetensors *archive,
+                                    const char *name, const ferrule_shape *wanted) {
     const char *type_name = NULL;
     json_t *shape = NULL;
     json_int_t start = 0, end = 0;
@@ -81,13 +81,24 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
         return frl_fail(FERRULE_E_FORMAT, "it has no tensor '%s'", name);
     const frl_choice *type = find_type(type_name);
     ferrule_dtype dtype = (ferrule_dtype)type->value;
-    int64_t count = frl_tensor_count(to), size = (int64_t)frl_dtype_size(dtype);
-    if (!type->name || !has_shape(shape, &to->shape) || start < 0 || end < start ||
-        end - start != count * size)
+    *out = (frl_tensor){dtype, *wanted};
+    if (!type->name || !has_shape(shape, wanted) || start < 0 || end < start ||
+        end - start != frl_tensor_bytes(out))
         return frl_fail(FERRULE_E_FORMAT, "its tensor '%s' is not floating-point of shape %s", name,
-                        frl_shape_text(&to->shape).chars);
+                        frl_shape_text(wanted).chars);
+    out->data = (void *)(archive->data + start);
+    return FERRULE_OK;
+}
+
+ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *name,
+                                    const frl_tensor *to) {
+    frl_tensor stored;
+    ferrule_status status = frl_safetensors_find(&stored, archive, name, &to->shape);
+    if (status) return status;
+    ferrule_dtype dtype = stored.dtype;
+    int64_t count = frl_tensor_count(to), size = (int64_t)frl_dtype_size(dtype);
     if (dtype == to->dtype) {
-        memcpy(to->data, archive->data + start, (size_t)(count * size));
+        memcpy(to->data, stored.data, (size_t)(count * size));
         return FERRULE_OK;
     }
     for (int64_t i = 0; i < count; i++) {
@@ -96,7 +107,7 @@ ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *
             float single;
             double wide;
         } aligned;
-        memcpy(&aligned, archive->data + start + i * size, (size_t)size);
+        memcpy(&aligned, frl_element(dtype, stored.data, i), (size_t)size);
         if (dtype == FERRULE_FLOAT64 && fabs(aligned.wide) > FLT_MAX)
             return frl_fail(FERRULE_E_NUMERIC,
                             "its tensor '%s' is too large for float32; load it as float64", name);

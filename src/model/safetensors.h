@@ -33,6 +33,10 @@ const char *frl_safetensors_metadata(const frl_safetensors *archive, const char 
 // Whether there is such a tensor, and it has 16 bits.
 bool frl_safetensors_is_half(const frl_safetensors *archive, const char *name);
 
+// The named tensor, at any alignment, which must have the shape that is wanted.
+ferrule_status frl_safetensors_find(frl_tensor *out, const frl_safetensors *archive,
+                                    const char *name, const ferrule_shape *wanted);
+
 // Copies the named tensor into `to`, whose shape it must have, converting its type.
 ferrule_status frl_safetensors_read(const frl_safetensors *archive, const char *name,
                                     const frl_tensor *to);

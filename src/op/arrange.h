@@ -29,6 +29,9 @@ typedef struct {
 
 extern const frl_op frl_op_transpose; // (x)
 
+// The order of a transpose that is as frl_move_axis.
+void frl_order_moving(int order[FERRULE_MAX_RANK], int rank, int from, int to);
+
 // Takes one axis out, and puts it back so that it is axis `to`.
 frl_value frl_move_axis(frl_graph *graph, frl_value x, int from, int to);
 

@@ -95,12 +95,16 @@ frl_value frl_reduce_keeping(frl_graph *graph, frl_reduction reduction, frl_valu
     return x;
 }
 
+void frl_order_moving(int order[FERRULE_MAX_RANK], int rank, int from, int to) {
+    for (int axis = 0, next = 0; axis < rank; axis++) {
+        next += next == from;
+        order[axis] = axis == to ? from : next++;
+    }
+}
+
 frl_value frl_move_axis(frl_graph *graph, frl_value x, int from, int to) {
     if (from == to) return x;
     frl_transpose_attributes transpose = {0};
-    for (int axis = 0, next = 0; axis < frl_shape_of(graph, x).rank; axis++) {
-        next += next == from;
-        transpose.order[axis] = axis == to ? from : next++;
-    }
+    frl_order_moving(transpose.order, frl_shape_of(graph, x).rank, from, to);
     return frl_apply(graph, &frl_op_transpose, FRL_OPERANDS(x), &transpose);
 }

@@ -47,6 +47,12 @@ typedef struct {
     int64_t extra[FRL_MAX_AXES], channels;
 } outline_attributes;
 
+static int64_t last_cells(const outline_attributes *outline, int axis) {
+    const frl_window *window = &outline->window;
+    int64_t uncut = frl_window_reach(window, axis) - window->before[axis] - window->after[axis];
+    return (window->same ? 1 : uncut) + outline->extra[axis];
+}
+
 static ferrule_status infer_outline(frl_tensor *out, const frl_tensor *const *in,
                                     const void *attributes) {
     const outline_attributes *outline = attributes;
@@ -55,11 +61,8 @@ static ferrule_status infer_outline(frl_tensor *out, const frl_tensor *const *in
     for (int axis = 0; axis < window->axes; axis++) {
         int64_t *size = &out->shape.sizes[axis + 1];
         if (*size == FERRULE_FREE) continue;
-        int64_t last = window->same ? 1
-                                    : frl_window_reach(window, axis) - window->before[axis] -
-                                          window->after[axis];
         if (!frl_checked_multiply(size, *size - 1, window->stride[axis]) ||
-            !frl_checked_add(size, *size, last + outline->extra[axis]) || *size < 1)
+            !frl_checked_add(size, *size, last_cells(outline, axis)) || *size < 1)
             return frl_fail(FERRULE_E_SHAPE, "it has no output for the input %s; pad by less",
                             frl_shape_text(&in[0]->shape).chars);
     }
@@ -115,4 +118,8 @@ frl_value frl_transposed_convolution(frl_graph *graph, const frl_convolution_att
     frl_value like = frl_apply(graph, &outline_op, FRL_OPERANDS(x), &outline);
     return frl_apply(graph, &frl_op_convolution_input_gradient, FRL_OPERANDS(like, weights, x),
                      attributes);
+}
+
+int64_t frl_transposed_last_cells(const frl_graph *graph, const frl_node *node, int axis) {
+    return last_cells((const void *)frl_producer(graph, node->inputs[0])->attributes, axis);
 }

@@ -24,6 +24,14 @@ static frl_value find_gradient(frl_graph *graph, const frl_node *node, frl_value
             dy = frl_binary(graph, FRL_KEEP, dy,
                             frl_greater(graph, frl_fill(graph, y, unary->second), y));
         return dy;
+    case FRL_SIN: return frl_multiply(graph, dy, frl_unary(graph, FRL_COS, x));
+    case FRL_COS:
+        return frl_multiply(graph, dy, frl_affine(graph, frl_unary(graph, FRL_SIN, x), -1, 0));
+    case FRL_ATAN:
+        return frl_binary(graph, FRL_DIVIDE, dy, frl_affine(graph, frl_power(graph, x, 2), 1, 1));
+    case FRL_ERF:
+        y = frl_unary(graph, FRL_EXP, frl_affine(graph, frl_power(graph, x, 2), -1, 0));
+        return frl_multiply(graph, dy, frl_affine(graph, y, M_2_SQRTPI, 0));
     case FRL_SIGN:
     case FRL_FLOOR: break;
     }

@@ -12,7 +12,11 @@ typedef enum {
     FRL_SIGN,
     FRL_POWER,
     FRL_CLIP,
-    FRL_FLOOR
+    FRL_FLOOR,
+    FRL_SIN,
+    FRL_COS,
+    FRL_ATAN,
+    FRL_ERF,
 } frl_unary_function;
 
 typedef struct {

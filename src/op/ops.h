@@ -133,6 +133,10 @@ frl_value frl_transposed_convolution(frl_graph *graph, const frl_convolution_att
                                      const int64_t extra[FRL_MAX_AXES], frl_value x,
                                      frl_value weights);
 
+// For the node that this makes: the cells that its last input cell adds along an axis. Each of the
+// others adds a stride.
+int64_t frl_transposed_last_cells(const frl_graph *graph, const frl_node *node, int axis);
+
 // ---- Reductions. A maximum passes its gradient to the first of equal values, and NaN wins.
 
 typedef enum { FRL_SUM, FRL_MEAN, FRL_MAXIMUM } frl_reduction;

@@ -12,6 +12,7 @@ static bool is_sequence(const frl_port *port) {
 
 bool frl_choose_random_masks(int *mask_ranks, const frl_ports *ports) {
     bool masks_input = false;
+    if (ports->refuses_padding) return false;
     for (int64_t i = 0; i < ports->count; i++) {
         mask_ranks[i] = is_sequence(&ports->items[i]) ? 2 : 0;
         masks_input |= i < ports->input_count && mask_ranks[i];

@@ -24,6 +24,7 @@ class Case:
     bound: float
     long: bool = False  # Over ten seconds for each seed.
     program: str = ""  # An example to run instead of the tool. It takes data, arguments, seed.
+    needs: str = ""  # A file that another target makes.
 
     def passes(self, score: float) -> bool:
         return score >= self.bound if self.metric in RISING else score <= self.bound
@@ -53,6 +54,11 @@ CASES = [
          "examples/shakespeare.json --holdout 0.1", "loss", 1.62, long=True),
     Case("sign-digits", "{shared}/sign-digits",
          "examples/sign-digits.json --holdout 0.2", "accuracy", 0.92),
+    Case("resnet", "{shared}/sign-digits",
+         "build/resnet18.onnx --holdout 0.2 --new-head --input-mean 0.485,0.456,0.406 "
+         "--input-deviation 0.229,0.224,0.225 --freeze-until /layer3/layer3.1/act2/Relu "
+         "--epochs 4 --batch 16 --learning-rate 0.0003 --schedule cosine",
+         "accuracy", 0.95, long=True, needs="build/resnet18.onnx"),
     Case("movielens", "{shared}/movielens-small/ratings.csv",
          "examples/movielens.json --target rating --holdout 0.1", "rmse", 0.89),
     Case("cdae", "{shared}/movielens-small/ratings.csv",
@@ -108,6 +114,9 @@ def main() -> int:
     failed = False
     for case in CASES:
         if case.name not in arguments.cases or (case.long and arguments.short):
+            continue
+        if case.needs and not (ROOT / case.needs).exists():
+            print(f"{case.name}: skipped, because {case.needs} is absent; run make test-onnx")
             continue
         if "{shared}" in case.data and not arguments.shared.exists():
             print(f"{case.name}: skipped, because {arguments.shared} is absent")

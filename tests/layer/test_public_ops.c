@@ -53,6 +53,11 @@ static const op_row rows[] = {
     {"log", "p", "", {{1, {2}}, {2 * LN2, -2 * LN2}}},
     {"abs", "b", "", {{1, {3}}, {2, 4, 1}}},
     {"sign", "b", "", {{1, {3}}, {1, -1, 1}}},
+    {"floor", "I", "", {{1, {5}}, {2, 0, 2, 3, 0}}},
+    {"sin", "p", "", {{1, {2}}, {-0.7568024953079282, 0.24740395925452294}}},
+    {"cos", "p", "", {{1, {2}}, {-0.6536436208636119, 0.9689124217106447}}},
+    {"atan", "p", "", {{1, {2}}, {1.3258176636680326, 0.24497866312686414}}},
+    {"erf", "p", "", {{1, {2}}, {0.9999999845827421, 0.2763263901682369}}},
     {"negate", "b", "", {{1, {3}}, {-2, 4, -1}}},
     {"sqrt", "p", "", {{1, {2}}, {2, 0.5}}},
     {"square", "b", "", {{1, {3}}, {4, 16, 1}}},
@@ -91,6 +96,11 @@ static const op_row rows[] = {
     {"slice", "m", "axis=0, first=-2, end=-1", {{2, {1, 2}}, {0.5, -1}}},
     {"slice", "b", "end=2", {{1, {2}}, {2, -4}}},
     {"pad", "p", "before=1, after=2", {{1, {5}}, {0, 4, 0.25, 0, 0}}},
+    {"standardize", "p", "epsilon=0.484375", {{1, {2}}, {0.9375, -0.9375}}},
+    {"regroup", "sa", "shape=[-1, 1, 0], axes=0", {{3, {2, 1, 2}}, {1, 2, 3, 4}}},
+    {"positions", "a", "least=3, most=3", {{1, {3}}, {0, 1, 2}}},
+    {"upsample", "p", "linear=true", {{1, {4}}, {4, 3.0625, 1.1875, 0.25}}},
+    {"zeros", "", "shape=[2, 1]", {{2, {2, 1}}}},
     {"matmul", "am", "", {{2, {2, 2}}, {6, 10, -0.625, -0.25}}},
     {"matmul", "bm", "", {{1, {2}}, {3, 12}}},
     {"matmul", "st", "", {{3, {2, 1, 1}}, {17, -11}}},
@@ -168,7 +178,7 @@ TEST(ops_give_their_values_and_their_slopes) {
 }
 
 TEST(every_op_has_a_row_or_a_test_of_its_own) {
-    const frl_public_op *const tables[] = {frl_arithmetic_ops, frl_axis_ops};
+    const frl_public_op *const tables[] = {frl_arithmetic_ops, frl_axis_ops, frl_size_ops};
     for (size_t table = 0; table < COUNT(tables); table++) {
         for (const frl_public_op *op = tables[table]; op->name; op++) {
             bool has_row = strstr("uniform normal kernel", op->name);

@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/dev"))
 # As in ferrule_dtype.
 DTYPES = ["float32", "float64", "int32", "int64", "uint8", "float16", "bfloat16"]
 FLOAT64 = DTYPES.index("float64")
+LOG = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int, c_char_p)
 
 library = ctypes.CDLL(str(BUILD / "tests/libferrule_for_peers.so"))
 library.ferrule_last_error.restype = c_char_p
@@ -114,6 +115,9 @@ class Opened(Model):
     def __init__(self, path, options=""):
         ExitStack.__init__(self)
         self.context = make(self, "context", "context_new", None)
+        self.log = []
+        self.listener = LOG(lambda _user, _level, message: self.log.append(message.decode()))
+        library.ferrule_context_set_log(self.context, self.listener, None)
         self.handle = make(self, "model", "model_open", self.context, str(path), "%s", options)
 
 
@@ -127,8 +131,9 @@ class Predictor(ExitStack):
     def run(self, inputs, output=None):
         """As in a data set, the array NAME_mask is the mask of NAME, and comes after it."""
         for name, array in inputs.items():
-            setter = "predictor_set_mask" if name.endswith("_mask") else "predictor_set_input"
-            call(setter, self.handle, name.removesuffix("_mask"), *lend(self, array))
+            is_mask = name.endswith("_mask") and name.removesuffix("_mask") in inputs
+            setter = "predictor_set_mask" if is_mask else "predictor_set_input"
+            call(setter, self.handle, name.removesuffix("_mask" * is_mask), *lend(self, array))
         return self.finish(output)
 
     def run_packed(self, steps, starts):
@@ -151,3 +156,4 @@ def run_tool(*arguments):
     command = [BUILD / "ferrule", *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
+    return result.stdout

@@ -2,6 +2,7 @@
 
 #include "op/arrange.h"
 #include "op/math.h"
+#include "op/sizes.h"
 
 #include <math.h>
 
@@ -53,6 +54,17 @@ frl_value unary_case(op_trial *trial) {
     if (function == FRL_POWER)
         return frl_power(graph, x, exponents[(size_t)trial->number % COUNT(exponents)]);
     return frl_unary(graph, function, x);
+}
+
+// Regroups x as [1, batch, the rest], and multiplies each example by its number.
+frl_value positions_case(op_trial *trial) {
+    frl_graph *graph = &trial->rig.graph;
+    frl_value x = rig_input(&trial->rig, draw_shape(trial, 1));
+    frl_value numbers = frl_apply(graph, &frl_op_positions, FRL_OPERANDS(x),
+                                  &(frl_positions_attributes){.dtype = trial->rig.dtype});
+    x = frl_apply(graph, &frl_op_regroup, FRL_OPERANDS(x, numbers),
+                  &(frl_regroup_attributes){FERRULE_SHAPE(1, 0, FERRULE_FREE)});
+    return frl_multiply(graph, x, frl_insert_axis(graph, numbers, 1));
 }
 
 frl_value where_case(op_trial *trial) {

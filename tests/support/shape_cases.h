@@ -8,6 +8,7 @@ frl_value transpose_case(op_trial *trial);
 frl_value pad_case(op_trial *trial);
 frl_value upsample_case(op_trial *trial); // The variant says whether it is linear.
 frl_value unary_case(op_trial *trial);    // The variant is an frl_unary_function.
+frl_value positions_case(op_trial *trial);
 frl_value where_case(op_trial *trial);
 frl_value log_sum_exp_case(op_trial *trial);
 frl_value generated_case(op_trial *trial);

@@ -11,6 +11,10 @@ static double apply(const frl_unary_attributes *unary, double x) {
     case FRL_ABSOLUTE: return fabs(x);
     case FRL_SIGN: return x > 0 ? 1 : x < 0 ? -1 : x;
     case FRL_FLOOR: return floor(x);
+    case FRL_SIN: return sin(x);
+    case FRL_COS: return cos(x);
+    case FRL_ATAN: return atan(x);
+    case FRL_ERF: return erf(x);
     case FRL_POWER: return pow(x, unary->first);
     case FRL_CLIP: return x < unary->first ? unary->first : x > unary->second ? unary->second : x;
     }
@@ -26,6 +30,11 @@ void frl_reference_constant(const frl_operands *operands) {
     const frl_constant_attributes *constant = operands->call->attributes;
     for (int64_t i = 0, count = frl_shape_count(&constant->shape); i < count; i++)
         operands->out[0][i] = constant->values[i];
+}
+
+void frl_reference_positions(const frl_operands *operands) {
+    for (int64_t i = 0, count = frl_shape_count(frl_output_shape(operands)); i < count; i++)
+        operands->out[0][i] = (double)i;
 }
 
 void frl_reference_random(const frl_operands *operands) {

@@ -6,6 +6,7 @@
 #include "op/mask.h"
 #include "op/math.h"
 #include "op/recurrent.h"
+#include "op/sizes.h"
 
 #include <string.h>
 
@@ -102,7 +103,7 @@ static const entry entries[] = {
     ENTRY(gather), ENTRY(scatter_add), WORKING(rows_update, rows_update),
     ENTRY(transpose), ENTRY(pad), ENTRY(upsample), ENTRY(upsample_gradient),
     ENTRY(patches), ENTRY(patches_gradient),
-    ENTRY(unary), ENTRY(constant), ENTRY(random), ENTRY(batched_matmul),
+    ENTRY(unary), ENTRY(constant), ENTRY(positions), ENTRY(random), ENTRY(batched_matmul),
     ENTRY(update), ENTRY(product_update), ENTRY(track),
 };
 // clang-format on

@@ -86,8 +86,8 @@ frl_definition frl_reference_indices, frl_reference_field_rows, frl_reference_ga
     frl_reference_scatter_add, frl_reference_rows_update;
 frl_definition frl_reference_transpose, frl_reference_pad, frl_reference_upsample,
     frl_reference_upsample_gradient, frl_reference_patches, frl_reference_patches_gradient;
-frl_definition frl_reference_unary, frl_reference_constant, frl_reference_random,
-    frl_reference_batched_matmul;
+frl_definition frl_reference_unary, frl_reference_constant, frl_reference_positions,
+    frl_reference_random, frl_reference_batched_matmul;
 frl_definition frl_reference_update, frl_reference_product_update, frl_reference_track;
 
 #endif

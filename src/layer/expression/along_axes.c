@@ -8,9 +8,6 @@
 #define ANY_AXES FRL_INTEGERS(-FERRULE_MAX_RANK, FERRULE_MAX_RANK - 1)
 #define POSITION FRL_INTEGER(-FRL_LARGEST_SIZE, FRL_LARGEST_SIZE)
 #define AMOUNT FRL_INTEGER(0, FRL_LARGEST_SIZE)
-#define AXIS_FIELD \
-    {FRL_FIELD(frl_op_options, axis), FRL_INTEGER(-FERRULE_MAX_RANK, FERRULE_MAX_RANK - 1), "-1", \
-     "Along which it works."}
 #define WINDOW_FIELDS(stride_fallback) \
     {FRL_NAMED_FIELD("stride", frl_op_options, window.stride), FRL_PER_AXIS, stride_fallback, \
      "Step between windows."}, \
@@ -28,14 +25,18 @@ static const frl_field reshape_fields[] = {
     {0}};
 static const frl_field transpose_fields[] = {
     {FRL_NAMED_FIELD("order", frl_op_options, axes), ANY_AXES, NULL, "The operand's axes."}, {0}};
-static const frl_field concat_fields[] = {AXIS_FIELD, {0}};
+static const frl_field standardize_fields[] = {{FRL_NAMED_FIELD("epsilon", frl_op_options, number),
+                                                FRL_REAL(0, 1), "0.00001",
+                                                "Added to the variance."},
+                                               {0}};
+static const frl_field concat_fields[] = {FRL_AXIS_FIELD, {0}};
 static const frl_field slice_fields[] = {
-    AXIS_FIELD,
+    FRL_AXIS_FIELD,
     {FRL_FIELD(frl_op_options, first), POSITION, "0", "The first position kept."},
     {FRL_FIELD(frl_op_options, end), POSITION, FRL_AUTO, "The one after the last."},
     {0}};
 static const frl_field pad_fields[] = {
-    AXIS_FIELD,
+    FRL_AXIS_FIELD,
     {FRL_NAMED_FIELD("before", frl_op_options, first), AMOUNT, "0", "Zeros in front."},
     {FRL_NAMED_FIELD("after", frl_op_options, end), AMOUNT, "0", "Zeros behind."},
     {0}};
@@ -46,8 +47,7 @@ static const frl_field pool_fields[] = {
     WINDOW_FIELDS(FRL_AUTO),
     {0}};
 
-// If the first operand has no such axis, fails the graph and gives 0.
-static int axis_of(const frl_statement *statement, int64_t given) {
+int frl_statement_axis(const frl_statement *statement, int64_t given) {
     int rank = statement->shape.rank;
     if (given >= -rank && given < rank) return (int)(given < 0 ? given + rank : given);
     return frl_graph_fail(statement->graph, FERRULE_E_SHAPE, "its operand %s has no axis %lld",
@@ -58,7 +58,7 @@ static int axis_of(const frl_statement *statement, int64_t given) {
 static unsigned axes_of(int axes[FERRULE_MAX_RANK], const frl_statement *statement) {
     unsigned set = 0;
     for (int i = 0; i < statement->options.axes.count; i++) {
-        axes[i] = axis_of(statement, (int64_t)statement->options.axes.values[i]);
+        axes[i] = frl_statement_axis(statement, (int64_t)statement->options.axes.values[i]);
         if (set >> axes[i] & 1)
             frl_graph_fail(statement->graph, FERRULE_E_OPTION, "axis %d is listed twice", axes[i]);
         set |= 1U << axes[i];
@@ -86,6 +86,11 @@ static frl_value reduce(const frl_statement *statement) {
 
 static frl_value log_sum_exp(const frl_statement *statement) {
     return frl_log_sum_exp(statement->graph, statement->in[0]);
+}
+
+static frl_value standardize(const frl_statement *statement) {
+    return frl_layer_normalize(statement->graph, statement->in[0], FRL_NONE, FRL_NONE,
+                               statement->options.number);
 }
 
 static frl_value cross_entropy(const frl_statement *statement) {
@@ -118,12 +123,12 @@ static frl_value transpose(const frl_statement *statement) {
 }
 
 static frl_value concat(const frl_statement *statement) {
-    int axis = axis_of(statement, statement->options.axis);
+    int axis = frl_statement_axis(statement, statement->options.axis);
     return frl_concat(statement->graph, statement->in, statement->count, axis);
 }
 
 static frl_value slice(const frl_statement *statement) {
-    int axis = axis_of(statement, statement->options.axis);
+    int axis = frl_statement_axis(statement, statement->options.axis);
     int64_t size = statement->shape.sizes[axis];
     int64_t first = statement->options.first, end = statement->options.end;
     if (size == FERRULE_FREE && (first < 0 || end > 0))
@@ -141,7 +146,7 @@ static frl_value slice(const frl_statement *statement) {
 }
 
 static frl_value pad(const frl_statement *statement) {
-    int axis = axis_of(statement, statement->options.axis);
+    int axis = frl_statement_axis(statement, statement->options.axis);
     frl_pad_attributes amounts = {0};
     amounts.before[axis] = statement->options.first;
     amounts.after[axis] = statement->options.end;
@@ -203,6 +208,7 @@ const frl_public_op frl_axis_ops[] = {
     {"max", 1, 1, reduce, FRL_MAXIMUM, 1, reduce_fields},
     {"min", 1, 1, reduce, MINIMUM, 1, reduce_fields},
     {"log_sum_exp", 1, 1, log_sum_exp, 0, 1},
+    {"standardize", 1, 1, standardize, 0, 1, standardize_fields},
     {"cross_entropy", 2, 2, cross_entropy, 0, 1},
     {"reshape", 1, 1, reshape, 0, 0, reshape_fields},
     {"transpose", 1, 1, transpose, 0, 1, transpose_fields},

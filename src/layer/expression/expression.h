@@ -46,8 +46,14 @@ typedef struct {
     bool keep;
     frl_initializer initializer;
     frl_window_config window;
-    char name[FRL_WORD_SIZE];
+    char name[FRL_WORD_SIZE], layer[FRL_NAME_SIZE];
 } frl_op_options;
+
+// clang-format off
+#define FRL_AXIS_FIELD \
+    {FRL_FIELD(frl_op_options, axis), FRL_INTEGER(-FERRULE_MAX_RANK, FERRULE_MAX_RANK - 1), "-1", \
+     "Along which it works."}
+// clang-format on
 
 typedef struct {
     ferrule_expression *expression;
@@ -69,7 +75,7 @@ typedef struct {
     const frl_field *fields; // NULL for none.
 } frl_public_op;
 
-extern const frl_public_op frl_arithmetic_ops[], frl_axis_ops[];
+extern const frl_public_op frl_arithmetic_ops[], frl_axis_ops[], frl_size_ops[];
 
 // Those by which an expression meets its layer: inputs, weights, masks, labels and results.
 extern const frl_public_op frl_layer_ops[];
@@ -115,6 +121,9 @@ void frl_expression_release(ferrule_expression *expression);
 // A constant, whose values the caller writes to `*values` unless the graph has failed.
 frl_value frl_expression_constant(double **values, ferrule_expression *expression,
                                   ferrule_shape shape);
+
+// If the first operand has no such axis, fails the graph and gives 0.
+int frl_statement_axis(const frl_statement *statement, int64_t given);
 
 ferrule_shape frl_shape_from_list(const frl_axis_list *list);
 

@@ -268,6 +268,7 @@ const frl_layer_type frl_layer_expression = {
     .config_size = sizeof(frl_expression_config),
     .fields = fields,
     .build = build,
+    .shape_inputs = FRL_OPERAND(0), // Its program decides whether that may hold indices.
 };
 
 const frl_layer_type frl_layer_expression_loss = {

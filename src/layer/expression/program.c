@@ -43,7 +43,8 @@ static ferrule_status run_line(ferrule_expression *expression, frl_text *text, b
     if (!take_word(line.op, &line.rest, "(") || text->chars[text->length - 1] != ')')
         return frl_fail(FERRULE_E_OPTION, "cannot read '%.60s'; write name = op(operands, options)",
                         frl_text_string(text));
-    if (only_weights && strcmp(line.op, "weight") != 0) return FERRULE_OK;
+    if (only_weights && strcmp(line.op, "weight") != 0 && strcmp(line.op, "statistic") != 0)
+        return FERRULE_OK;
     text->chars[text->length - 1] = ','; // So that one follows every operand.
     ferrule_status status = take_operands(&line, expression);
     if (status) return status;

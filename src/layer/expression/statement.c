@@ -3,7 +3,8 @@
 #include "base/number.h"
 #include "base/suggest.h"
 
-static const frl_public_op *const tables[] = {frl_arithmetic_ops, frl_axis_ops, frl_layer_ops};
+static const frl_public_op *const tables[] = {frl_arithmetic_ops, frl_axis_ops, frl_size_ops,
+                                              frl_layer_ops};
 
 bool frl_public_op_find(frl_public_op *out, const char *name) {
     for (size_t i = 0; i < FRL_COUNT(tables); i++) {

@@ -1,14 +1,24 @@
 #include "op/math.h"
 #include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "op/sizes.h"
+
+static float of_lane(const frl_unary_attributes *unary, float x) {
+    switch (unary->function) {
+    case FRL_EXP: return expf(x);
+    case FRL_LOG: return logf(x);
+    case FRL_FLOOR: return floorf(x);
+    case FRL_SIN: return sinf(x);
+    case FRL_COS: return cosf(x);
+    case FRL_ATAN: return atanf(x);
+    case FRL_ERF: return erff(x);
+    default: return powf(x, (float)unary->first);
+    }
+}
 
 // The rarer functions go through the C library, a lane at a time.
 static vector by_lanes(const frl_unary_attributes *unary, vector x) {
-    for (int lane = 0; lane < LANES; lane++)
-        x[lane] = unary->function == FRL_EXP     ? expf(x[lane])
-                  : unary->function == FRL_LOG   ? logf(x[lane])
-                  : unary->function == FRL_FLOOR ? floorf(x[lane])
-                                                 : powf(x[lane], (float)unary->first);
+    for (int lane = 0; lane < LANES; lane++) x[lane] = of_lane(unary, x[lane]);
     return x;
 }
 
@@ -49,6 +59,11 @@ static void constant(const frl_call *call) {
                 frl_shape_count(&attributes->shape));
 }
 
+static void positions(const frl_call *call) {
+    for (int64_t i = 0, count = frl_tensor_count(call->outputs[0]); i < count; i++)
+        frl_output(call, 0)[i] = (float)i;
+}
+
 static void random_range(const frl_call *call, int64_t first, int64_t end) {
     const int64_t *clock = call->inputs[1] ? call->inputs[1]->data : NULL;
     const int64_t size = frl_fold(&call->outputs[0]->shape, 0, 1).inner;
@@ -61,5 +76,8 @@ static void draw(const frl_call *call) {
     frl_for_ranges(call, frl_tensor_count(call->outputs[0]), 32, random_range);
 }
 
-const frl_kernel FRL_KERNELS(math)[] = {
-    {&frl_op_unary, unary}, {&frl_op_constant, constant}, {&frl_op_random, draw}, {0}};
+const frl_kernel FRL_KERNELS(math)[] = {{&frl_op_unary, unary},
+                                        {&frl_op_constant, constant},
+                                        {&frl_op_positions, positions},
+                                        {&frl_op_random, draw},
+                                        {0}};
