@@ -17,6 +17,7 @@ static const flag flags[] = {
      "Steps in random sequences, where that varies. Default 32."},
     {"data", "PATH", TEXT, FOR_TOOL, "Use these examples, with their lengths, not random ones."},
     {"seconds", "S", REAL, FOR_TOOL, "How long to measure. Default 2."},
+    {"memory-limit", "SIZE", TEXT, FOR_WORK, "Train in this much, such as 200M."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
     {0},
 };
@@ -89,11 +90,13 @@ static exit_status prepare(benchmark *bench) {
     const char *length = given(call, "length");
     if (length && given(call, "data"))
         return fail(WRONG_CALL, "--length is for random examples; those of --data have their own");
+    if (given(call, "infer") && given(call, "memory_limit"))
+        return fail(WRONG_CALL, "--memory-limit is for training; with --infer, lower --batch");
     exit_status status = open_adapted_model(call);
     if (!status)
-        status = check_training(call, ferrule_model_summarize(&report, call->model, "%s length=%s",
-                                                              call->options[FOR_WORK],
-                                                              length ? length : "auto"));
+        status = check_training(
+            call, ferrule_model_summarize(&report, call->model, "%s memory_limit=0, length=%s",
+                                          call->options[FOR_WORK], length ? length : "auto"));
     if (status) return status;
     bench->summary = report_take(report);
     bench->batch = (int64_t)number_in(bench->summary, "batch");

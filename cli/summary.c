@@ -7,6 +7,7 @@
 static const flag flags[] = {
     {"batch", "N", POSITIVE, FOR_WORK, "The batch to reckon memory for. Default: the model's."},
     {"length", "N", POSITIVE, FOR_WORK, "The steps to reckon it for, where they vary. Default 32."},
+    {"memory-limit", "SIZE", TEXT, FOR_WORK, "Show how training would fit in this, such as 200M."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
     {"data", "PATH", TEXT, FOR_TOOL, "Settles the sizes that a description leaves to the data."},
     {0},
@@ -92,6 +93,9 @@ static void print_memory(const json_t *summary) {
         printf("  %-15s  %10s  %10s\n", kinds[i][1],
                training ? bytes_text(number_in(training, kinds[i][0])).chars : "-",
                bytes_text(number_in(predicting, kinds[i][0])).chars);
+    if (json_object_get(training, "validation"))
+        printf("  %-15s  %10s  %10s\n", "validation",
+               bytes_text(number_in(training, "validation")).chars, "-");
 }
 
 static void print(const invocation *call) {
@@ -130,7 +134,8 @@ const command summary_command = {
     .operand = "MODEL",
     .details = "A layer's memory is that of its output for one batch, and its kernels are those of "
                "prediction; '-' means that it needs none, or is fused into another layer's. The "
-               "totals include the weights and the optimizer's state, but not the data. They "
+               "totals include the weights, the optimizer's state and any validation, but not the "
+               "data. They "
                "are divided by kind as at the fullest moment of a step.",
     .flags = {flags, data_flags, compute_flags, common_flags},
     .run = run,

@@ -60,6 +60,8 @@ static const flag flags[] = {
     {"keep-last", "N", WHOLE, FOR_WORK, "Keep copies of the latest N checkpoints beside it."},
     {"keep-best", NULL, SWITCH, FOR_WORK, "Keep a copy of the best epoch's."},
     {"max-seconds", "S", REAL, FOR_WORK, "Stop, and save, after this long."},
+    {"memory-limit", "SIZE", TEXT, FOR_WORK,
+     "Train in this much, such as 200M, by recomputing activations or else splitting batches."},
     {"profile", NULL, SWITCH, FOR_WORK, "Print the time that each layer took."},
     {"resume", NULL, SWITCH, FOR_TOOL,
      "Go on from --out if it exists, with its settings, up to --epochs in all."},
@@ -175,13 +177,22 @@ static exit_status prepare(job *work) {
                                     work->resumes ? "true" : "false"));
 }
 
+// Under a limit, a test takes no more examples at a time than training does.
+static ferrule_status run_test(ferrule_report **out, const job *work, const ferrule_data *test) {
+    const ferrule_model *model = work->call->model;
+    if (!(ferrule_trainer_figure(work->trainer, "memory_limit") > 0))
+        return ferrule_model_evaluate(out, model, test, NULL);
+    return ferrule_model_evaluate(out, model, test, "batch=%.0f",
+                                  ferrule_trainer_figure(work->trainer, "slice"));
+}
+
 // A test set that the model cannot read should not come to light only after hours of training.
 static exit_status try_test_set(const job *work) {
     const invocation *call = work->call;
     if (!given(call, "test")) return SUCCESS;
     ferrule_report *report = NULL;
     ferrule_context_set_log(call->context, NULL, NULL); // Its warnings come with the real test.
-    ferrule_status status = ferrule_model_evaluate(&report, call->model, work->test, NULL);
+    ferrule_status status = run_test(&report, work, work->test);
     ferrule_context_set_log(call->context, print_log, NULL);
     ferrule_report_free(report);
     return status == FERRULE_E_NUMERIC ? SUCCESS : check(status); // Training may yet mend that.
@@ -221,7 +232,7 @@ static exit_status conclude(const job *work, double seconds) {
     invocation *call = work->call;
     const ferrule_data *test = work->test ? work->test : work->held_out;
     ferrule_report *report = NULL;
-    if (test && ferrule_model_evaluate(&report, call->model, test, NULL))
+    if (test && run_test(&report, work, test))
         return fail(FAILURE, "the model is saved in '%s', but cannot be tested: %s", work->out,
                     ferrule_last_error());
     if (report && ferrule_trainer_record_test(work->trainer, report))

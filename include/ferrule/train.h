@@ -47,6 +47,8 @@ FERRULE_API bool ferrule_trainer_done(const ferrule_trainer *trainer);
 ///   held_back        Examples kept out of it, for validation.
 ///   position         Examples done in the current epoch.
 ///   batch            Examples in a full batch.
+///   slice            Examples in each pass: fewer, if `memory_limit` has split the batch.
+///   memory_limit     In bytes, or 0.
 ///   epoch, epochs    Epochs finished, and planned; those of pretraining included.
 ///   step, steps      The same for steps.
 ///   batch_loss       The loss of the latest batch, if any of its targets was real.
@@ -77,8 +79,8 @@ FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const fe
 /// or an output has its `name`, `kind`, `shape`, `vocabulary` or `classes` if it has them, and the
 /// `sample_shape` of one example of its data. `predict_memory` and, if there is a loss,
 /// `train_memory` divide those totals, at the fullest moment, into `inputs`, `activations`,
-/// `gradients`, `working`, `parameters` and `optimizer`. Takes training options, of which `batch`,
-/// `optimizer` and `truncate` matter, and:
+/// `gradients`, `working`, `parameters`, `optimizer` and any `validation`. Under a `memory_limit`
+/// there are also `slice` and `recomputed`, in forward passes. Takes training options, and:
 ///   length  The size of axes that vary, which is then reported too. Default 32, if that fits.
 FERRULE_API ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model *model,
                                                    const char *options, ...) FERRULE_FORMAT(3);

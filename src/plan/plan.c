@@ -57,6 +57,24 @@ void frl_plan_free(frl_plan *plan) {
     *plan = (frl_plan){0};
 }
 
+void frl_plan_reset(frl_plan *plan) {
+    release_arena(plan);
+    for (int64_t i = 0; i < plan->graph->value_count + plan->step_count; i++)
+        plan->blocks[i].size_bytes = 0;
+    plan->measured = false;
+}
+
+int64_t frl_plan_bytes(const frl_plan *plan) {
+    const frl_graph *graph = plan->graph;
+    size_t tables = (size_t)graph->node_capacity * sizeof *graph->nodes +
+                    (size_t)graph->value_capacity * sizeof *graph->values +
+                    (size_t)graph->node_count * sizeof *plan->steps +
+                    (size_t)graph->value_count * sizeof *plan->homes +
+                    (size_t)(graph->value_count + graph->node_count) *
+                        (sizeof *plan->blocks + sizeof *plan->work);
+    return plan->needed_bytes + (int64_t)tables;
+}
+
 void frl_plan_set_shape(frl_plan *plan, frl_value fed, const ferrule_shape *shape) {
     ferrule_shape *current = &plan->graph->values[fed].tensor.shape;
     plan->measured &= frl_shape_equal(current, shape);
@@ -147,10 +165,7 @@ ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS
         release_arena(plan);
         plan->regions[FRL_ARENA] = frl_allocate_raw(plan->graph->context, plan->needed_bytes, 1);
         if (!plan->regions[FRL_ARENA]) {
-            // Forget the sizes, so that a smaller batch can still succeed.
-            for (int64_t i = 0; i < plan->graph->value_count + plan->step_count; i++)
-                plan->blocks[i].size_bytes = 0;
-            plan->measured = false;
+            frl_plan_reset(plan); // So that a smaller batch can still succeed.
             return FERRULE_E_MEMORY;
         }
         plan->arena_bytes = plan->needed_bytes;

@@ -37,6 +37,12 @@ typedef struct {
 ferrule_status frl_plan_init(frl_plan *plan, frl_graph *graph, frl_value guard);
 void frl_plan_free(frl_plan *plan);
 
+// Gives back the arena, and forgets the largest sizes so far.
+void frl_plan_reset(frl_plan *plan);
+
+// All that a measured plan takes once it is bound: the arena, its own tables and the graph's.
+int64_t frl_plan_bytes(const frl_plan *plan);
+
 // Gives a fed value its actual shape.
 void frl_plan_set_shape(frl_plan *plan, frl_value fed, const ferrule_shape *shape);
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_pretrained(const ferrule_trainer *trainer, int32_t index) {
+bool frl_is_pretrained(const ferrule_trainer *trainer, int32_t index) {
     const frl_entry *entry = &trainer->model->description.entries[index];
     const char *only = trainer->settings.pretrain_layer;
     return entry->type && entry->type->pretrains && entry->owner == index &&
@@ -17,7 +17,7 @@ ferrule_status frl_count_pretraining(ferrule_trainer *trainer) {
     const frl_train_settings *settings = &trainer->settings;
     if (!settings->pretrain_epochs) return FERRULE_OK;
     for (int32_t i = 0; i < description->count; i++)
-        if (is_pretrained(trainer, i)) trainer->pretraining_epochs += settings->pretrain_epochs;
+        if (frl_is_pretrained(trainer, i)) trainer->pretraining_epochs += settings->pretrain_epochs;
     if (trainer->pretraining_epochs) return FERRULE_OK;
     if (!*settings->pretrain_layer)
         return frl_fail(FERRULE_E_OPTION, "'pretrain_epochs' is for the layers autoencoder and "
@@ -36,7 +36,7 @@ int32_t frl_pretrained_layer(const ferrule_trainer *trainer) {
     if (epoch < 0 || epoch >= trainer->pretraining_epochs) return -1;
     int32_t index = 0;
     for (int64_t left = epoch / trainer->settings.pretrain_epochs;; index++)
-        if (is_pretrained(trainer, index) && left-- == 0) return index;
+        if (frl_is_pretrained(trainer, index) && left-- == 0) return index;
 }
 
 uint64_t frl_epoch_key(const ferrule_trainer *trainer, const char *name) {
@@ -64,6 +64,11 @@ static double sign_of(const ferrule_trainer *trainer) {
     for (size_t i = 0; i < FRL_COUNT(falling); i++)
         if (strstr(trainer->settings.monitor, falling[i])) return 1;
     return -1;
+}
+
+int64_t frl_validation_examples(const ferrule_trainer *trainer) {
+    const frl_feed *own = &trainer->validation_feed;
+    return own->data ? own->count : trainer->feed.count - trainer->progress.examples;
 }
 
 static ferrule_status run_validator(ferrule_trainer *trainer, double *loss, int64_t most) {
@@ -98,13 +103,14 @@ ferrule_status frl_validator_prepare(ferrule_trainer *trainer, const ferrule_dat
     ferrule_status status = validation ? frl_feed_init(&trainer->validation_feed, validation,
                                                        &trainer->model->ports, FRL_FOR_EVALUATION)
                                        : FERRULE_OK;
-    int64_t count = feed->count - (validation ? 0 : trainer->progress.examples);
+    int64_t count = frl_validation_examples(trainer);
     if (!status && count == 0 && (!watches_loss(trainer) || trainer->run.validate_steps))
         return frl_fail(FERRULE_E_OPTION, "'%s' needs a 'validation' above 0",
                         watches_loss(trainer) ? "validate_steps" : "monitor");
     if (status || count == 0) return status;
-    status = frl_evaluator_init(&trainer->validator, trainer->model, feed,
-                                frl_min(frl_max(trainer->batch, 64), count));
+    // Under a limit, the budget raises this.
+    int64_t batch = trainer->run.memory_limit ? 1 : frl_validation_batch(trainer->batch);
+    status = frl_evaluator_init(&trainer->validator, trainer->model, feed, frl_min(batch, count));
     if (status || watches_loss(trainer)) return status;
     // A name that is wrong should not come to light only after an epoch.
     frl_metric_settings all;

@@ -52,6 +52,8 @@ double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) 
         {"held_back", (double)(trainer->feed.count - progress->examples)},
         {"position", (double)progress->position},
         {"batch", (double)trainer->batch},
+        {"slice", (double)frl_examples_per_pass(trainer)},
+        {"memory_limit", (double)trainer->run.memory_limit},
         {"epoch", (double)progress->epoch},
         {"epochs", trainer->has_data
                        ? (double)(trainer->pretraining_epochs + trainer->settings.epochs)

@@ -107,8 +107,8 @@ ferrule_status frl_pass_rows(bool *counted, frl_loss_sum *sum, ferrule_trainer *
     ferrule_status status = FERRULE_OK;
     double total = 0;
     trainer->watch.evaluations++;
-    for (int64_t first = 0; first < count && !status; first += trainer->batch) {
-        int64_t size = frl_min(trainer->batch, count - first);
+    for (int64_t first = 0, size = 0; first < count && !status; first += size) {
+        size = frl_min(frl_examples_per_pass(trainer), count - first);
         status = frl_pass_load(trainer, feed, rows + first, size);
         if (!status) status = frl_pass_forward(trainer, 0, first);
         if (status || !frl_loss_sum_add(sum, network, (double)size)) continue;

@@ -242,12 +242,12 @@ static ferrule_status build_backward(frl_program *program, frl_seed *seeds, frl_
     if (status) return status;
     network->penalty = frl_add_penalty(graph, program);
     frl_keep(graph, network->penalty);
-    frl_value forward_end = (frl_value)graph->value_count - 1;
-    while (graph->values[forward_end].producer < 0) forward_end--;
+    program->forward_end = (frl_value)graph->value_count - 1;
+    while (graph->values[program->forward_end].producer < 0) program->forward_end--;
     status = differentiate(found, values, program, graph, seeds, seed_count);
     if (status) return status;
     use_gradients(program, gradients, found);
-    status = plan(&network->plan, graph, forward_end);
+    status = plan(&network->plan, graph, program->forward_end);
     if (!status) status = plan(&program->updating.plan, &program->updating.graph, FRL_NONE);
     if (!status) status = plan(&program->constraining.plan, &program->constraining.graph, FRL_NONE);
     return status;

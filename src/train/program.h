@@ -34,6 +34,7 @@ typedef struct {
     frl_program_options options;
     frl_recipe recipe;
     frl_network network;
+    frl_value forward_end; // The guard of its plan.
     frl_routine updating, constraining;
     frl_slots slots; // What the optimizer needs, laid out but with no values.
 

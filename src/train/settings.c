@@ -1,6 +1,7 @@
 #include "train/settings.h"
 
 #include "base/number.h"
+#include "base/size.h"
 #include "train/progress.h"
 
 #include <ferrule/train.h>
@@ -98,6 +99,9 @@ static const frl_field watching_fields[] = {
      "How often statistics are taken, if a listener wants them."},
     {OPTION(publish_steps), WHOLE, "0", "How often the weights go to live predictors."},
     {OPTION(profile), FRL_BOOLEAN, "false", "Whether to time each layer."},
+    {OPTION(memory_limit), FRL_SIZE, "0",
+     "The most that training may take, besides the data. To fit, activations are recomputed, or "
+     "else batches are split. 0 sets no limit."},
     {0},
 };
 
@@ -111,6 +115,10 @@ static const frl_field call_fields[] = {
 };
 
 enum { TABLES_OF_DESCRIPTIONS = 4, TABLES_OF_CALLS };
+
+double frl_validation_share(const frl_train_settings *settings) {
+    return isnan(settings->validation) ? (settings->patience ? 0.1 : 0) : settings->validation;
+}
 
 static ferrule_status check(const frl_train_settings *settings) {
     bool has_solver = frl_is_solver(settings->rule.optimizer);

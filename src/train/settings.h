@@ -51,12 +51,16 @@ typedef struct {
     bool keep_best;
     int64_t log_steps, collect_steps, statistics_steps, publish_steps;
     bool profile;
+    int64_t memory_limit; // In bytes. The rounding of a split batch is all that it can change.
 
     // ...to here.
     int64_t seed;
     char checkpoint[FRL_PATH_SIZE];
     bool resume, input_gradients, own_errors;
 } frl_run_options;
+
+// The share of the examples that is held back, where no data is given for validation.
+double frl_validation_share(const frl_train_settings *settings);
 
 // Reads the model's "train" section, and over it the options of a public call, which may have
 // `more` of its own.

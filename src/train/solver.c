@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { VECTORS = 5 }; // From `start` to `gradient`.
+
 struct frl_solver {
     ferrule_trainer *trainer;
     int64_t size;
@@ -84,19 +86,32 @@ static bool is_steady(const ferrule_trainer *trainer, const frl_feed *feed) {
     return steady;
 }
 
+static int64_t count_learning(const frl_program *program) {
+    const frl_parameters *table = &program->model->parameters;
+    int64_t count = 0;
+    for (int64_t i = 0; i < table->count; i++)
+        if (frl_program_trains(program, i)) count += frl_shape_count(&table->items[i].shape);
+    return count;
+}
+
+int64_t frl_solver_bytes(const frl_program *program) {
+    const ferrule_model *model = program->model;
+    if (!frl_is_solver(program->settings->rule.optimizer)) return 0;
+    return VECTORS * count_learning(program) * (int64_t)sizeof(double) +
+           model->parameters.statistic_elements * frl_model_element_bytes(model);
+}
+
 ferrule_status frl_solver_new(frl_solver **out, const ferrule_trainer *trainer,
                               const frl_feed *feed) {
     const ferrule_model *model = trainer->model;
     frl_solver *solver = *out = frl_allocate(model->context, 1, sizeof *solver);
     if (!solver) return FERRULE_E_MEMORY;
-    for (int64_t i = 0; i < model->parameters.count; i++)
-        if (frl_program_trains(&trainer->program, i))
-            solver->size += frl_shape_count(&model->parameters.items[i].shape);
+    solver->size = count_learning(&trainer->program);
     solver->has_one_loss = is_steady(trainer, feed);
     solver->statistics = frl_allocate(model->context, model->parameters.statistic_elements,
                                       (size_t)frl_model_element_bytes(model));
-    solver->start =
-        frl_allocate(model->context, 5 * solver->size + trainer->settings.history, sizeof(double));
+    solver->start = frl_allocate(model->context, VECTORS * solver->size + trainer->settings.history,
+                                 sizeof(double));
     if (!solver->start || !solver->statistics) return FERRULE_E_MEMORY;
     solver->start_gradient = solver->start + solver->size;
     solver->direction = solver->start_gradient + solver->size;

@@ -11,6 +11,9 @@ typedef struct frl_solver frl_solver;
 ferrule_status frl_solver_want_slots(frl_slots *slots, const ferrule_model *model,
                                      const frl_train_settings *settings, int64_t tensor);
 
+// What a solver for the program would take besides its slots, or 0 if it has none.
+int64_t frl_solver_bytes(const frl_program *program);
+
 // For the trainer's program. Free the solver even if this fails.
 ferrule_status frl_solver_new(frl_solver **out, const ferrule_trainer *trainer,
                               const frl_feed *feed);

@@ -1,8 +1,7 @@
 // What a model is made of and what it will cost, read off the very plans that would run.
 #include "base/number.h"
-#include "model/sample.h"
+#include "train/budget.h"
 #include "train/footprint.h"
-#include "train/program.h"
 
 #include <ferrule/train.h>
 
@@ -10,6 +9,9 @@ typedef struct {
     const ferrule_model *model;
     frl_network predicting;
     frl_program training; // Empty for a model with no loss.
+    frl_network validating;
+    frl_budget budget;
+    int64_t limit_bytes;
     frl_sample sample;
 } plans;
 
@@ -97,12 +99,19 @@ static json_t *layer_to_json(const plans *both, int32_t index, const ferrule_sha
                      kernels_to_json(training, index));
 }
 
-static json_t *memory_to_json(const frl_network *network, json_int_t weights, json_int_t state) {
-    frl_footprint arena = frl_network_footprint(network);
-    return json_pack("{sI sI sI sI sI sI}", "inputs", (json_int_t)arena.inputs, "activations",
-                     (json_int_t)arena.activations, "gradients", (json_int_t)arena.gradients,
-                     "working", (json_int_t)arena.working, "parameters", weights, "optimizer",
-                     state);
+// What is not of any other kind counts as working memory.
+static json_t *memory_to_json(const frl_network *network, json_int_t weights,
+                              const frl_budget *budget) {
+    frl_footprint arena = frl_network_footprint(network, budget->first_repeated);
+    json_int_t state = budget->state_bytes, validation = budget->validation_bytes;
+    arena.working +=
+        budget->total_bytes - network->plan.needed_bytes - weights - state - validation;
+    json_t *kinds =
+        json_pack("{sI sI sI sI sI sI}", "inputs", (json_int_t)arena.inputs, "activations",
+                  (json_int_t)arena.activations, "gradients", (json_int_t)arena.gradients,
+                  "working", (json_int_t)arena.working, "parameters", weights, "optimizer", state);
+    if (validation) frl_json_set(&kinds, "validation", json_integer(validation));
+    return kinds;
 }
 
 static json_t *summary_to_json(const plans *both, const ferrule_shape *shapes) {
@@ -117,28 +126,49 @@ static json_t *summary_to_json(const plans *both, const ferrule_shape *shapes) {
         if (model->parameters.items[i].trainable && !frl_recipe_rule(&training->recipe, i))
             frozen += frl_shape_count(&model->parameters.items[i].shape);
     json_int_t parameters = model->parameters.trainable_elements - frozen;
-    json_int_t state =
-        (training->slots.elements + (training->options.gathers ? training->buffer_elements : 0)) *
-        frl_model_element_bytes(model);
+    const frl_budget *budget = &both->budget;
+    frl_budget predicting = {weights + both->predicting.plan.needed_bytes};
     const frl_ports *ports = &model->ports;
     json_t *summary =
         json_pack("{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
-                  (json_int_t)both->sample.batch, "train_bytes",
-                  training->model ? weights + state + training->network.plan.needed_bytes : 0,
-                  "predict_bytes", weights + both->predicting.plan.needed_bytes, "isa",
+                  (json_int_t)both->sample.batch, "train_bytes", (json_int_t)budget->total_bytes,
+                  "predict_bytes", (json_int_t)predicting.total_bytes, "isa",
                   frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
                                                             : "reference",
                   "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
                   ports_to_json(both, 0, ports->input_count), "outputs",
                   ports_to_json(both, ports->input_count, ports->count), "layers", layers);
     if (training->model)
-        frl_json_set(&summary, "train_memory", memory_to_json(&training->network, weights, state));
+        frl_json_set(&summary, "train_memory", memory_to_json(&training->network, weights, budget));
+    if (training->model && both->limit_bytes) {
+        frl_json_set(&summary, "slice", json_integer(budget->slice));
+        frl_json_set(&summary, "recomputed", frl_json_number(budget->recomputation.passes));
+    }
     if (frozen) frl_json_set(&summary, "frozen_parameters", json_integer(frozen));
-    frl_json_set(&summary, "predict_memory", memory_to_json(&both->predicting, weights, 0));
+    frl_json_set(&summary, "predict_memory",
+                 memory_to_json(&both->predicting, weights, &predicting));
     for (int64_t i = 0; i < ports->input_count; i++)
         if (frl_shape_count(&ports->items[i].shape) == FERRULE_FREE)
             frl_json_set(&summary, "length", json_integer(both->sample.length));
     return summary;
+}
+
+static ferrule_status plan_training(plans *both, const frl_train_settings *settings) {
+    const ferrule_model *model = both->model;
+    frl_demand demand = {
+        model,           settings,           {.occasion = {-1, true}}, both->limit_bytes,
+        settings->batch, both->sample.length};
+    ferrule_status status = FERRULE_OK;
+    if (frl_validation_share(settings) > 0) {
+        demand.validator = &both->validating;
+        demand.validation_batch = frl_validation_batch(settings->batch);
+        status = frl_network_build(demand.validator, &model->description, &model->parameters,
+                                   &(frl_build_options){.wants_loss = true});
+        if (!status) status = frl_network_plan_outputs(demand.validator);
+    }
+    if (!status) status = frl_budget_make(&both->budget, &both->training, &demand);
+    if (!status) frl_budget_log(&both->budget, &demand);
+    return status;
 }
 
 static ferrule_status summarize(ferrule_report **out, plans *both,
@@ -151,12 +181,7 @@ static ferrule_status summarize(ferrule_report **out, plans *both,
         shapes[i] = frl_shape_of(&both->predicting.graph, both->predicting.results[i].value);
     status = frl_network_plan_outputs(&both->predicting);
     if (!status) status = frl_network_sample(&both->predicting, &both->sample);
-    if (!status && frl_ports_count_losses(&model->ports)) {
-        status = frl_program_build(&both->training, model, settings,
-                                   &(frl_program_options){.occasion = {-1, true}});
-        both->sample.piece = settings->truncate;
-        if (!status) status = frl_network_sample(&both->training.network, &both->sample);
-    }
+    if (!status && frl_ports_count_losses(&model->ports)) status = plan_training(both, settings);
     return status ? status : frl_report_new(out, model->context, summary_to_json(both, shapes));
 }
 
@@ -175,10 +200,12 @@ ferrule_status ferrule_model_summarize(ferrule_report **out, const ferrule_model
     if (!status) status = frl_model_check_complete(model);
     if (status) return status;
     both.sample.batch = settings.batch;
+    both.limit_bytes = run.memory_limit;
     ferrule_shape *shapes = frl_allocate(model->context, model->description.count, sizeof *shapes);
     status = shapes ? summarize(out, &both, &settings, shapes) : FERRULE_E_MEMORY;
     frl_release(model->context, shapes);
     frl_network_free(&both.predicting);
+    frl_network_free(&both.validating);
     frl_program_free(&both.training);
     return status;
 }

@@ -11,10 +11,8 @@
 
 // Moves a seeded choice of the feed's rows to its end, and returns how many are left before them.
 static int64_t hold_back(ferrule_trainer *trainer) {
-    const frl_train_settings *settings = &trainer->settings;
     frl_feed *feed = &trainer->feed;
-    double fraction =
-        isnan(settings->validation) ? (settings->patience ? 0.1 : 0) : settings->validation;
+    double fraction = frl_validation_share(&trainer->settings);
     if (fraction == 0) return feed->count;
     const frl_stretches *stretches = &feed->data->source->stretches;
     if (stretches->in_time_order) {
@@ -120,7 +118,8 @@ static bool suits(const ferrule_trainer *trainer, const frl_program_options *wan
     return trainer->program.model && trainer->form == form_of(wanted->feed) &&
            own->occasion.pretrained == wanted->occasion.pretrained &&
            own->gathers >= wanted->gathers && own->shows_gradients == wanted->shows_gradients &&
-           own->keeps_activations == wanted->keeps_activations;
+           own->keeps_activations == wanted->keeps_activations &&
+           !frl_limit_is_outgrown(trainer, wanted->feed);
 }
 
 // The gradients stay, since a loop of the caller's may be in the midst of adding to them.
@@ -165,7 +164,7 @@ static ferrule_status take_memory(ferrule_trainer *trainer, const frl_feed *feed
         status = frl_cutter_init(&trainer->cutter, network, trainer->regions, model, feed,
                                  trainer->batch, trainer->settings.truncate);
     } else {
-        frl_network_resize(network, feed, trainer->batch);
+        frl_network_resize(network, feed, frl_examples_per_pass(trainer));
         status = frl_network_bind(network, trainer->regions);
     }
     if (!status) status = frl_plan_bind(&trainer->program.updating.plan, trainer->regions);
@@ -184,7 +183,7 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
     trainer->form = form_of(feed);
     ferrule_status status = frl_augment_prepare(&trainer->image_room, trainer->model->context,
                                                 &trainer->settings, feed);
-    if (!status) status = frl_program_build(program, trainer->model, &trainer->settings, &wanted);
+    if (!status) status = frl_limit_build(trainer, &wanted);
     if (!status) status = check_something_learns(trainer);
     if (!status && trainer->has_data)
         status = frl_balances_find(program, feed, feed->rows, trainer->progress.examples);

@@ -4,9 +4,11 @@
 //   passes.c   forward, backward and update  solver.c      searches along a line instead
 //   epoch.c    validates, and stops early    checkpoint.c  saves
 //   watch.c    calls listeners               figures.c     answers their questions
+//   limit.c    keeps it within `memory_limit`
 #ifndef FRL_TRAIN_TRAINER_H
 #define FRL_TRAIN_TRAINER_H
 
+#include "train/budget.h"
 #include "train/evaluate.h"
 #include "train/pieces.h"
 #include "train/program.h"
@@ -58,6 +60,8 @@ struct ferrule_trainer {
     int64_t batch, pretraining_epochs;
 
     frl_program program;
+    frl_budget budget;         // With `memory_limit`.
+    int64_t budgeted_elements; // Of one example, which bounds those that the budget holds for.
     void *regions[FRL_MAX_REGIONS];
     void *gradients;
     void *latest;       // The slot FRL_LATEST_SLOT, or NULL.
@@ -89,6 +93,10 @@ static inline int64_t frl_examples_per_step(const ferrule_trainer *trainer) {
     return trainer->batch * trainer->settings.accumulate;
 }
 
+static inline int64_t frl_examples_per_pass(const ferrule_trainer *trainer) {
+    return trainer->budget.slice ? frl_min(trainer->budget.slice, trainer->batch) : trainer->batch;
+}
+
 static inline int64_t frl_steps_per_epoch(const ferrule_trainer *trainer) {
     if (!trainer->has_data) return 0;
     return frl_divide_up(trainer->progress.examples, frl_examples_per_step(trainer));
@@ -113,6 +121,17 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
 
 // Refuses a call from a listener, or one that is for the other kind of trainer.
 ferrule_status frl_trainer_check_call(const ferrule_trainer *trainer, bool needs_data);
+
+// ---- limit.c
+
+// Builds the trainer's program, and sizes its validator, to fit the limit if there is one.
+ferrule_status frl_limit_build(ferrule_trainer *trainer, const frl_program_options *options);
+
+// Whether the caller's batch is larger than that which the program was fitted for.
+bool frl_limit_is_outgrown(const ferrule_trainer *trainer, const frl_feed *feed);
+
+// Under a limit, gives back the arena, so that a test of the model can have its room.
+void frl_limit_end_run(ferrule_trainer *trainer);
 
 // ---- step.c
 
@@ -145,7 +164,7 @@ ferrule_status frl_pass_forward(ferrule_trainer *trainer, int64_t draw, int64_t 
 ferrule_status frl_pass_backward(ferrule_trainer *trainer, double keep, double gain);
 ferrule_status frl_pass_update(ferrule_trainer *trainer);
 
-// Both passes over rows, in batches of `batch`. `*counted` tells whether any target was real.
+// Both passes over rows, a batch or a slice at a time. `*counted` tells if any target was real.
 ferrule_status frl_pass_rows(bool *counted, frl_loss_sum *sum, ferrule_trainer *trainer,
                              const frl_feed *feed, const int64_t *rows, int64_t count);
 
@@ -162,6 +181,8 @@ ferrule_status frl_check_weights(const ferrule_trainer *trainer);
 
 // ---- epoch.c
 
+bool frl_is_pretrained(const ferrule_trainer *trainer, int32_t index);
+
 // The layer that the current epoch pretrains, or -1.
 int32_t frl_pretrained_layer(const ferrule_trainer *trainer);
 ferrule_status frl_count_pretraining(ferrule_trainer *trainer);
@@ -172,6 +193,7 @@ void frl_trainer_shuffle(ferrule_trainer *trainer);
 // The key of a stream of random numbers that is new in each epoch.
 uint64_t frl_epoch_key(const ferrule_trainer *trainer, const char *name);
 
+int64_t frl_validation_examples(const ferrule_trainer *trainer);
 ferrule_status frl_validator_prepare(ferrule_trainer *trainer, const ferrule_data *validation);
 ferrule_status frl_validate(ferrule_trainer *trainer, double *loss);
 

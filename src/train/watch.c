@@ -131,6 +131,7 @@ ferrule_status frl_watch_end_run(ferrule_trainer *trainer) {
     if (trainer->watch.has_ended) return FERRULE_OK;
     trainer->watch.has_ended = true;
     ferrule_status status = frl_notify(trainer, FERRULE_RUN_STARTED);
+    frl_limit_end_run(trainer);
     return status ? status : frl_notify(trainer, FERRULE_RUN_DONE);
 }
 

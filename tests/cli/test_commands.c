@@ -77,6 +77,27 @@ TEST(summary_shows_shapes_parameters_memory_and_kernels) {
     EXPECT(result_number(done, "predict_bytes") > predict_bytes, "%s", done.out);
 }
 
+TEST(a_memory_limit_is_kept_or_refused_with_one_that_works) {
+    const char *train = "ferrule train small.json --data parcels.csv --ignore price --epochs 1";
+    outcome done = shell("%s --memory-limit 1K --out tight", train);
+    assert_int_equal(done.status, 1);
+    char least[32] = "";
+    assert_int_equal(sscanf(strstr(done.err, "at least"), "at least %31[^,]", least), 1);
+    done =
+        shell_ok("test ! -e tight && %s --holdout 0.2 --memory-limit %s --out tight", train, least);
+    EXPECT_CONTAINS(done.out, "tested on");
+    done = shell_ok("ferrule summary fixed.json --batch 9000 --memory-limit 0.5M --json");
+    EXPECT_CONTAINS(done.err, "note: to fit in 512KiB, each batch of 9000 is split");
+    assert_true(result_number(done, "train_bytes") <= 1 << 19 &&
+                result_number(done, "slice") < 9000);
+    done = shell_ok("ferrule bench fixed.json --batch 9000 --memory-limit 0.5M --seconds 0");
+    EXPECT_CONTAINS(done.err, "is split");
+    done = shell("ferrule summary fixed.json --memory-limit lots");
+    assert_int_equal(done.status, 2);
+    EXPECT_CONTAINS(done.err, "such as 200M");
+    assert_int_equal(shell("ferrule bench fixed.json --infer --memory-limit 1G").status, 2);
+}
+
 TEST(gradcheck_passes_or_fails_by_its_tolerance) {
     outcome done = shell_ok("ferrule gradcheck fixed.json --samples 3 --json");
     EXPECT_NEAR("error", result_number(done, "max_relative_error"), 0, 1e-6);
@@ -211,6 +232,7 @@ int main(void) {
         cmocka_unit_test(table_flags_reach_the_reader),
         cmocka_unit_test(a_description_warns_that_it_is_untrained),
         cmocka_unit_test(summary_shows_shapes_parameters_memory_and_kernels),
+        cmocka_unit_test(a_memory_limit_is_kept_or_refused_with_one_that_works),
         cmocka_unit_test(gradcheck_passes_or_fails_by_its_tolerance),
         cmocka_unit_test(a_batch_that_does_not_suit_a_layer_is_blamed_on_that_layer),
         cmocka_unit_test(sequence_models_need_no_data_to_be_checked_summarized_or_timed),
