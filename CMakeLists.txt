@@ -8,6 +8,7 @@ option(FERRULE_KERAS "Read Keras models, with HDF5" ON)
 option(FERRULE_EXAMPLES "Build the example programs and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FERRULE_ONNX "Read and write ONNX models, with protobuf-c" ON)
 option(FERRULE_TESTS "Build the tests" OFF)
+option(FERRULE_KERNELS_ONLY "Leave out of libferrule all that the tests of its kernels do not need" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)

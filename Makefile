@@ -4,6 +4,7 @@
 #   make demo             train on Fashion-MNIST
 #   make test             the C tests
 #   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
+#   make test-isas        the kernels of processors that this one is not, under emulation (long)
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
 #   make test-onnx        download two published models, compare them, and fine-tune one (long)
@@ -12,7 +13,7 @@
 #   make clean
 #
 # All but the first and the last begin by installing what is missing. CMAKE_FLAGS goes to CMake, and
-# ARGS to the program that test-peers, test-accuracy or bench runs.
+# ARGS to the program that test-isas, test-peers, test-accuracy or bench runs.
 
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 PYTHON = scripts/peers.sh python
@@ -21,7 +22,8 @@ THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
-.PHONY: all demo test test-sanitizers test-peers test-accuracy test-onnx bench lint format clean
+.PHONY: all demo test test-sanitizers test-isas test-peers test-accuracy test-onnx bench lint \
+    format clean
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
 
 all:
@@ -44,6 +46,11 @@ test-sanitizers:
 	ctest --preset asan
 	$(call build,tsan) --target $(THREAD_TESTS)
 	ctest --preset tsan
+
+test-isas:
+	@scripts/install.sh build test emulation
+	$(call build,dev) --target backend_kernels ferrule_cli
+	scripts/test_isas.sh $(ARGS)
 
 test-peers:
 	@scripts/install.sh build test peers browser

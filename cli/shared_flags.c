@@ -32,7 +32,8 @@ const flag compute_flags[] = {
     {"backend", "cpu|reference", CHOICE, FOR_CONTEXT,
      "The tuned kernels (default), or the plain loops that define each op."},
     {"isa", "NAME", TEXT, FOR_CONTEXT,
-     "The kernels' instruction set, such as baseline or avx2. Default: the best that runs here."},
+     "The kernels' instruction set, such as baseline or avx2. Default: that of FERRULE_ISA, "
+     "or else the best that runs here."},
     {0},
 };
 

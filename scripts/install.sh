@@ -4,6 +4,13 @@
 #     scripts/install.sh GROUP...
 set -eu
 
+# Of x86-64 and AArch64, that which this machine is not.
+if [ "$(uname -m)" = aarch64 ]; then
+    other_compiler=gcc-x86-64-linux-gnu other=amd64
+else
+    other_compiler=gcc-aarch64-linux-gnu other=arm64
+fi
+
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev make cmake ninja-build pkg-config \
@@ -15,9 +22,10 @@ packages_of() {
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
     bench) echo g++ python3-dev ;; # torch.compile builds C++ extensions.
+    emulation) echo qemu-user "$other_compiler" "libc6-dev-$other-cross" ;;
     lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
     *)
-        echo "$0: there is no group '$1'; choose build, demo, test, accuracy, peers, browser, bench or lint" >&2
+        echo "$0: there is no group '$1'; choose build, demo, test, accuracy, peers, browser, bench, emulation or lint" >&2
         return 2
         ;;
     esac
@@ -38,6 +46,30 @@ as_root() {
     fi
 }
 
+# The other architecture's libraries are only unpacked, with package lists of their own. To install
+# them would add an architecture to the whole machine, and tie its C library's version to that one's.
+unpack_other_libraries() (
+    folder=$(cd "$(dirname "$0")/.." && pwd)/build/other-libraries
+    [ ! -d "$folder/usr" ] || exit 0
+    echo "Unpacking Jansson and cmocka for $other into $folder" >&2
+    rm -rf "$folder"
+    mkdir -p "$folder/work/lists/partial"
+    cd "$folder/work"
+    : >status
+    set -- -qq -o "APT::Architecture=$other" -o "APT::Architectures=$other" \
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD" \
+        -o "APT::Sandbox::User=$(id -un)"
+    apt-get "$@" update || echo "Going on with the package lists that came." >&2
+    if ! apt-get "$@" download libjansson4 libjansson-dev libcmocka0 libcmocka-dev; then
+        echo "apt's sources must have packages for $other. On Ubuntu, add those that do." >&2
+        exit 1
+    fi
+    for package in *.deb; do dpkg-deb --extract "$package" .; done
+    cp /usr/include/xxhash.h usr/include
+    mv usr ..
+    rm -rf "$folder/work"
+)
+
 wanted=
 for group in "$@"; do
     wanted="$wanted $(packages_of "$group")"
@@ -54,10 +86,12 @@ for package in $wanted; do
     case "$missing " in *" $package "*) continue ;; esac
     is_installed "$package" || missing="$missing $package"
 done
-[ -n "$missing" ] || exit 0
 
-echo "Installing with apt-get:$missing" >&2
-# One unreachable source makes the update fail, though the packages may come from another.
-as_root apt-get update -qq || echo "Going on with the package lists as they are." >&2
-# shellcheck disable=SC2086 # A word for each package.
-as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+if [ -n "$missing" ]; then
+    echo "Installing with apt-get:$missing" >&2
+    # One unreachable source makes the update fail, though the packages may come from another.
+    as_root apt-get update -qq || echo "Going on with the package lists as they are." >&2
+    # shellcheck disable=SC2086 # A word for each package.
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+fi
+case " $* " in *" emulation "*) unpack_other_libraries ;; esac

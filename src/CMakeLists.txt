@@ -1,7 +1,9 @@
 # libferrule: all that a product embeds. A new source file in one of these folders needs no listing.
-file(GLOB sources CONFIGURE_DEPENDS
-     base/*.c tensor/*.c op/*.c backend/*.c backend/reference/*.c backend/cpu/*.c
-     plan/*.c layer/*.c layer/expression/*.c data/*.c model/*.c train/*.c train/metrics/*.c)
+set(patterns base/*.c tensor/*.c op/*.c backend/*.c backend/reference/*.c backend/cpu/*.c plan/*.c)
+if(NOT FERRULE_KERNELS_ONLY)
+  list(APPEND patterns layer/*.c layer/expression/*.c data/*.c model/*.c train/*.c train/metrics/*.c)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 add_library(ferrule STATIC ${sources})
 add_library(ferrule::ferrule ALIAS ferrule)
 target_include_directories(ferrule PUBLIC ${PROJECT_SOURCE_DIR}/include)

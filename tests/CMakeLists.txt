@@ -31,6 +31,15 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# The kernels once more, with AVX-512's 16 lanes in plain C. scripts/test_isas.sh runs this.
+get_target_property(kernel_sources kernels_baseline SOURCES)
+add_executable(portable_kernels EXCLUDE_FROM_ALL backend/test_kernels.c ${kernel_sources})
+target_compile_definitions(portable_kernels PRIVATE FRL_ISA=portable FRL_ISA_PORTABLE
+                                                    FRL_FLOAT64_ISA=baseline_float64)
+target_compile_options(portable_kernels PRIVATE -O1 -g0 -Wno-psabi)
+target_link_libraries(portable_kernels PRIVATE test_support)
+set_target_properties(portable_kernels PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 # The manual's C programs are built as this preset builds the library.
 if(TARGET docs_pages)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)

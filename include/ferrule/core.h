@@ -50,7 +50,8 @@ typedef void ferrule_release_function(void *user, void *block);
 /// Makes a context. Options:
 ///   threads  How many threads compute; 0 is every processor that the process may use. Default 1.
 ///   backend  `cpu` (default), or `reference` for the plain loops that define each op.
-///   isa      `auto` (default), `baseline`, `avx2`, `avx512` or `neon`.
+///   isa      `auto` (default), `baseline`, `avx2`, `avx512` or `neon`. `auto` is the set that the
+///            environment variable FERRULE_ISA names, or else the best that the processor has.
 FERRULE_API ferrule_status ferrule_context_new(ferrule_context **out, const char *options, ...)
     FERRULE_FORMAT(2);
 

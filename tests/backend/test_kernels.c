@@ -1,5 +1,10 @@
 // Calls each kernel of each back end on its own, in guarded memory, and compares it with the
 // reference. The operands are those that the node has when its case runs on the reference.
+//
+//     backend_kernels [--every N] [PATTERN]
+//
+// With FERRULE_ISA set, no other instruction set is tried. --every takes one in N of the small
+// trials, and none of the large, for where the processor is emulated.
 #include "support/op_cases.h"
 
 #include "backend/cpu/cpu.h"
@@ -21,6 +26,8 @@ enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, TAILS = 16 };
 static const char *const isas[] = {"baseline", "avx2", "avx512", "neon"};
 static const frl_backend *backends[COUNT(isas) + 2] = {&frl_reference_backend};
 static ferrule_context *contexts[MOST_THREADS + 1]; // By their number of threads.
+
+static int every = 1;
 
 // One way to call a node's kernel.
 typedef struct {
@@ -287,6 +294,7 @@ static bool has_kernel(const frl_node *node) {
 }
 
 static void check_trial(const op_case *row, ferrule_dtype dtype, op_scale scale, int number) {
+    if (every > 1 && (scale == LARGE || (number + (row - op_cases)) % every)) return;
     op_trial trial;
     op_trial_build(&trial, row, contexts[1], dtype, scale, number);
     test_rig *rig = &trial.rig;
@@ -320,8 +328,14 @@ static void kernels_match_the_reference(void **state) {
     check_trial(row, FERRULE_FLOAT64, LARGE, 1);
 }
 
-int main(int argc, char **argv) {
-    if (argc > 1) cmocka_set_test_filter(argv[1]);
+static void find_backends(void) {
+#ifdef FRL_ISA_PORTABLE
+    extern const frl_backend frl_portable_backend;
+    backends[1] = &frl_portable_backend;
+#endif
+    const char *forced = getenv("FERRULE_ISA");
+    if (!backends[1] && forced && *forced) EXPECT_OK(frl_cpu_backend(&backends[1], "auto"));
+    if (backends[1]) return;
     for (size_t i = 0, count = 1; i < COUNT(isas); i++) {
         const frl_backend *backend = NULL;
         if (frl_cpu_backend(&backend, isas[i])) {
@@ -331,6 +345,16 @@ int main(int argc, char **argv) {
         }
     }
     EXPECT(backends[1], "every processor has the baseline");
+}
+
+int main(int argc, char **argv) {
+    if (argc > 2 && strcmp(argv[1], "--every") == 0) {
+        every = (int)strtol(argv[2], NULL, 10);
+        argc -= 2;
+        argv += 2;
+    }
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
+    find_backends();
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         EXPECT_OK(
             ferrule_context_new(&contexts[threads], "backend=reference, threads=%d", threads));

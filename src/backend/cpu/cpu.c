@@ -1,5 +1,8 @@
 #include "backend/cpu/cpu.h"
 
+#include "base/suggest.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 // Each is kernels/ compiled for one instruction set.
@@ -24,16 +27,32 @@ static int list_usable(const frl_backend *usable[MOST_BACKENDS]) {
     return count;
 }
 
+static ferrule_status refuse(const char *isa, const char *remedy, const frl_backend *best) {
+    static const char *const names[] = {"baseline", "avx2", "avx512", "neon"};
+    frl_suggestion suggestion = {.given = isa};
+    for (size_t i = 0; i < FRL_COUNT(names); i++) {
+        if (strcmp(isa, names[i]) == 0)
+            return frl_fail(FERRULE_E_OPTION,
+                            "this processor does not have the instruction set '%s'; %s, which here "
+                            "is %s",
+                            isa, remedy, best->isa);
+        frl_suggestion_offer(&suggestion, names[i]);
+    }
+    return frl_fail(FERRULE_E_OPTION, "there is no instruction set '%.100s'; %s", isa,
+                    frl_suggestion_hint(&suggestion));
+}
+
 ferrule_status frl_cpu_backend(const frl_backend **out, const char *isa) {
     const frl_backend *usable[MOST_BACKENDS];
     int count = list_usable(usable);
+    const char *forced = strcmp(isa, "auto") == 0 ? getenv("FERRULE_ISA") : NULL;
+    if (forced && *forced) isa = forced;
     for (int i = 0; i < count; i++) {
         if (strcmp(isa, "auto") != 0 && strcmp(isa, usable[i]->isa) != 0) continue;
         *out = usable[i];
         return FERRULE_OK;
     }
-    return frl_fail(FERRULE_E_OPTION,
-                    "this processor does not have the instruction set '%s'; use isa=auto, which "
-                    "here is %s",
-                    isa, usable[0]->isa);
+    if (!forced) return refuse(isa, "use isa=auto", usable[0]);
+    return frl_fail_in(refuse(isa, "unset it for the best", usable[0]),
+                       "the environment variable FERRULE_ISA");
 }

@@ -5,7 +5,8 @@
 
 #include "backend/backend.h"
 
-// `isa` names an instruction set, or is "auto" for the best that this processor has.
+// `isa` names an instruction set, or is "auto" for that which the environment variable FERRULE_ISA
+// names, or else the best that this processor has.
 ferrule_status frl_cpu_backend(const frl_backend **out, const char *isa);
 
 #endif

@@ -18,6 +18,8 @@ enum { VECTOR_BYTES = 32, VECTOR_REGISTERS = 16 };
 #elif defined(FRL_ISA_NEON)
 #include <arm_neon.h>
 enum { VECTOR_BYTES = 16, VECTOR_REGISTERS = 32 };
+#elif defined(FRL_ISA_PORTABLE) // AVX-512's shape in plain C, to test it on any processor.
+enum { VECTOR_BYTES = 64, VECTOR_REGISTERS = 32 };
 #else
 enum { VECTOR_BYTES = 16, VECTOR_REGISTERS = 16 };
 #endif

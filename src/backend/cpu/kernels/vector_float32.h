@@ -16,6 +16,9 @@ FRL_INLINE vector vector_load(const float *from, int64_t count) {
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 #elif defined(FRL_ISA_AVX2)
     return _mm256_maskload_ps(from, (__m256i)(vector_lane_numbers() < (int32_t)count));
+#elif defined(FRL_ISA_PORTABLE)
+    memcpy(&result, from, (size_t)count * sizeof *from);
+    return result;
 #else
     return (vector){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0};
 #endif
@@ -30,6 +33,8 @@ FRL_INLINE void vector_store(float *to, vector x, int64_t count) {
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), x);
 #elif defined(FRL_ISA_AVX2)
     _mm256_maskstore_ps(to, (__m256i)(vector_lane_numbers() < (int32_t)count), x);
+#elif defined(FRL_ISA_PORTABLE)
+    memcpy(to, &x, (size_t)count * sizeof *to);
 #else
     to[0] = x[0];
     if (count > 1) to[1] = x[1];
@@ -76,7 +81,8 @@ FRL_INLINE vector vector_square_root(vector x) {
 #elif defined(FRL_ISA_NEON)
     return vsqrtq_f32(x);
 #else
-    return (vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+    for (int lane = 0; lane < LANES; lane++) x[lane] = sqrtf(x[lane]);
+    return x;
 #endif
 }
 
@@ -87,6 +93,7 @@ FRL_INLINE float vector_sum(vector x) {
     __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
     return (half[0] + half[1]) + (half[2] + half[3]);
 #else
+    for (int lane = LANES - 1; lane >= 4; lane--) x[lane - 4] += x[lane];
     return (x[0] + x[1]) + (x[2] + x[3]);
 #endif
 }
@@ -111,8 +118,10 @@ FRL_INLINE vector vector_load_quads(const float *from, int64_t stride) {
 #elif defined(FRL_ISA_AVX2)
     return _mm256_set_m128(_mm_loadu_ps(from + stride), _mm_loadu_ps(from));
 #else
-    (void)stride;
-    return vector_load(from, LANES);
+    float lanes[LANES];
+    for (int64_t quad = 0; quad < LANES / 4; quad++)
+        memcpy(lanes + 4 * quad, from + quad * stride, 4 * sizeof *from);
+    return vector_load(lanes, LANES);
 #endif
 }
 
@@ -124,6 +133,10 @@ FRL_INLINE void vector_interleave(vector out[2], vector a, vector b) {
 #elif defined(FRL_ISA_AVX2)
     out[0] = _mm256_unpacklo_ps(a, b);
     out[1] = _mm256_unpackhi_ps(a, b);
+#elif defined(FRL_ISA_PORTABLE)
+    for (int lane = 0; lane < LANES; lane++)
+        for (int half = 0; half < 2; half++)
+            out[half][lane] = (lane % 2 ? b : a)[lane / 4 * 4 + 2 * half + lane % 4 / 2];
 #else
     out[0] = (vector){a[0], b[0], a[1], b[1]};
     out[1] = (vector){a[2], b[2], a[3], b[3]};
