@@ -8,7 +8,7 @@
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
 #   make test-onnx        download two published models, compare them, and fine-tune one (long)
-#   make bench            time a training step against PyTorch and JAX
+#   make bench            measure speed and memory beside PyTorch, JAX and ONNX Runtime (long)
 #   make lint, format     check, and mend, the source
 #   make clean
 #
@@ -71,9 +71,9 @@ test-onnx:
 	python3 tests/accuracy/check.py resnet
 
 bench:
-	@scripts/install.sh build peers bench
+	@scripts/install.sh build demo peers bench
 	$(call build,release)
-	$(PYTHON) bench/run.py $(ARGS)
+	$(PYTHON) bench/run.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
 
 lint:
 	@scripts/install.sh build test peers lint

@@ -58,9 +58,12 @@ class RaggedGru(nn.Module):
         self.out = nn.Linear(256, 10)
 
     def forward(self, x: Tensor) -> Tensor:
-        lengths = 64 - (7 * torch.arange(len(x))) % 57
-        steps = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-        last = self.gru(steps)[1]
+        if len(x) == 1:  # It has no padding.
+            last = self.gru(x)[1]
+        else:
+            lengths = 64 - (7 * torch.arange(len(x))) % 57
+            steps = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+            last = self.gru(steps)[1]
         logits: Tensor = self.out(torch.cat([last[0], last[1]], 1))
         return logits
 

@@ -2,6 +2,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "profile.h"
 #include "report.h"
 #include "synthetic.h"
 
@@ -17,6 +18,8 @@ static const flag flags[] = {
      "Steps in random sequences, where that varies. Default 32."},
     {"data", "PATH", TEXT, FOR_TOOL, "Use these examples, with their lengths, not random ones."},
     {"seconds", "S", REAL, FOR_TOOL, "How long to measure. Default 2."},
+    {"profile", NULL, SWITCH, FOR_TOOL,
+     "Give each op's time, and its share of the machine's peak."},
     {"memory-limit", "SIZE", TEXT, FOR_WORK, "Train in this much, such as 200M."},
     {"set", "NAME=VALUE", SETTING, FOR_WORK, "Set a training option, such as optimizer=sgd."},
     {0},
@@ -39,7 +42,8 @@ static exit_status prepare_training(benchmark *bench) {
     invocation *call = bench->call;
     ferrule_status status = ferrule_trainer_new(
         &bench->trainer, call->model, call->data,
-        "%s epochs=1000000000, patience=0, validation=0, holdout=0", call->options[FOR_WORK]);
+        "%s epochs=1000000000, patience=0, validation=0, holdout=0%s", call->options[FOR_WORK],
+        given(call, "profile") ? ", profile=true" : "");
     if (!status) bench->batch = (int64_t)ferrule_trainer_figure(bench->trainer, "batch");
     return check_training(call, status);
 }
@@ -48,7 +52,8 @@ static exit_status prepare_prediction(benchmark *bench) {
     invocation *call = bench->call;
     int64_t examples = ferrule_data_count(call->data);
     if (examples < bench->batch) bench->batch = examples;
-    ferrule_status status = ferrule_predictor_new(&bench->predictor, call->model, NULL);
+    ferrule_status status = ferrule_predictor_new(&bench->predictor, call->model, "profile=%s",
+                                                  given(call, "profile") ? "true" : "false");
     return check(status ? status : ferrule_predictor_set_data(bench->predictor, call->data));
 }
 
@@ -150,13 +155,23 @@ static json_t *conclude(const benchmark *bench) {
     assert(bench->seconds);
     qsort(bench->seconds, bench->steps, sizeof *bench->seconds, compare_times);
     double median = (bench->seconds[(bench->steps - 1) / 2] + bench->seconds[bench->steps / 2]) / 2;
-    return allocated(json_pack("{sf sO sO sO sI sb sI sf}", "ms", 1e3 * median, "parameters",
-                               json_object_get(bench->summary, "parameters"), "isa",
-                               json_object_get(bench->summary, "isa"), "dtype",
-                               json_object_get(bench->summary, "dtype"), "batch",
-                               (json_int_t)bench->batch, "infer", bench->predictor != NULL, "steps",
-                               (json_int_t)bench->steps, "examples_per_second",
-                               (double)bench->batch / fmax(median, 1e-9)));
+    double rare = bench->seconds[bench->steps - 1 - bench->steps / 1000];
+    return allocated(
+        json_pack("{sf sf sO sO sO sI sb sI sf}", "ms", 1e3 * median, "ms_99_9", 1e3 * rare,
+                  "parameters", json_object_get(bench->summary, "parameters"), "isa",
+                  json_object_get(bench->summary, "isa"), "dtype",
+                  json_object_get(bench->summary, "dtype"), "batch", (json_int_t)bench->batch,
+                  "infer", bench->predictor != NULL, "steps", (json_int_t)bench->steps,
+                  "examples_per_second", (double)bench->batch / fmax(median, 1e-9)));
+}
+
+static exit_status add_profile(const benchmark *bench) {
+    ferrule_report *report = NULL;
+    ferrule_status status = bench->trainer
+                                ? ferrule_trainer_report(&report, bench->trainer, "profile")
+                                : ferrule_predictor_profile(&report, bench->predictor);
+    if (!status) json_object_set_new(bench->call->results, "profile", report_take(report));
+    return check(status);
 }
 
 static exit_status run(invocation *call) {
@@ -166,6 +181,7 @@ static exit_status run(invocation *call) {
     if (!status) status = measure(&bench, duration / 10, WARM_UP_STEPS);
     if (!status) status = measure(&bench, duration, BATCHES);
     if (!status) call->results = conclude(&bench);
+    if (!status && given(call, "profile")) status = add_profile(&bench);
     ferrule_trainer_free(bench.trainer);
     ferrule_predictor_free(bench.predictor);
     ferrule_data_free(call->data); // Before the arrays that it points to.
@@ -178,13 +194,16 @@ static exit_status run(invocation *call) {
 
 static void print(const invocation *call) {
     const json_t *results = call->results;
+    if (given(call, "profile")) print_ops(json_object_get(results, "profile"));
     printf("%.4g ms for a %s of %s examples: %s examples/s\n", number_in(results, "ms"),
            given(call, "infer") ? "forward pass" : "training step",
            count_text(number_in(results, "batch")).chars,
            count_text(number_in(results, "examples_per_second")).chars);
-    printf("median of %s; %s parameters, %s, %s\n", count_text(number_in(results, "steps")).chars,
-           count_text(number_in(results, "parameters")).chars, text_in(results, "dtype"),
-           text_in(results, "isa"));
+    printf("median of %s, whose %s is %.4g ms; %s parameters, %s, %s\n",
+           count_text(number_in(results, "steps")).chars,
+           number_in(results, "steps") < 1000 ? "slowest" : "99.9th percentile",
+           number_in(results, "ms_99_9"), count_text(number_in(results, "parameters")).chars,
+           text_in(results, "dtype"), text_in(results, "isa"));
 }
 
 const command bench_command = {
@@ -192,7 +211,7 @@ const command bench_command = {
     .summary = "Time a training step or a forward pass.",
     .operand = "MODEL",
     .details = "Gives the median time of the step that 'train' runs, batch assembly included, over "
-               "at least 8 batches after a warm-up. No file is written.",
+               "at least 8 batches after a warm-up, and the 99.9th percentile. No file is written.",
     .flags = {flags, data_flags, compute_flags, common_flags},
     .run = run,
     .print = print,

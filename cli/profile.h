@@ -6,4 +6,7 @@
 
 void print_profile(const json_t *profile);
 
+// Its slowest ops alone, with their share of the machine's peak.
+void print_ops(const json_t *profile);
+
 #endif

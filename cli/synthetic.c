@@ -22,6 +22,8 @@ static exit_status fill(synthetic_array *array, const json_t *port, int64_t exam
         shape.sizes[shape.rank++] = json_integer_value(json_array_get(sizes, axis));
     // Index 0 may mark padding, and a float holds no whole number above 2^24 for certain.
     double vocabulary = fmin(json_number_value(json_object_get(port, "vocabulary")), 0x1p24);
+    // Other whole numbers are most often a mask, so they are all 1.
+    if (vocabulary == 0 && json_object_get(port, "integers")) vocabulary = 2;
     double lowest = vocabulary > 1, count = 1;
     double choices = strcmp(kind, "binary") == 0 ? 2
                      : vocabulary > 0            ? vocabulary - lowest
@@ -32,8 +34,8 @@ static exit_status fill(synthetic_array *array, const json_t *port, int64_t exam
     if (!array->values)
         return fail(FAILURE, "out of memory for %s of examples; lower --batch",
                     bytes_text(count * sizeof(float)).chars);
-    for (size_t i = 0; i < (size_t)count;
-         i++) // Other than whole numbers, of mean 0 and variance 1.
+    // Those that are not whole numbers have mean 0 and variance 1.
+    for (size_t i = 0; i < (size_t)count; i++)
         array->values[i] = (float)(choices > 0 ? lowest + floor(uniform(state) * choices)
                                                : (uniform(state) - 0.5) * sqrt(12));
     return SUCCESS;

@@ -62,7 +62,7 @@ static const flag flags[] = {
     {"max-seconds", "S", REAL, FOR_WORK, "Stop, and save, after this long."},
     {"memory-limit", "SIZE", TEXT, FOR_WORK,
      "Train in this much, such as 200M, by recomputing activations or else splitting batches."},
-    {"profile", NULL, SWITCH, FOR_WORK, "Print the time that each layer took."},
+    {"profile", NULL, SWITCH, FOR_WORK, "Print the time that each layer and op took."},
     {"resume", NULL, SWITCH, FOR_TOOL,
      "Go on from --out if it exists, with its settings, up to --epochs in all."},
     {0},

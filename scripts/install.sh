@@ -21,7 +21,7 @@ packages_of() {
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
-    bench) echo g++ python3-dev ;; # torch.compile builds C++ extensions.
+    bench) echo time g++ python3-dev ;; # torch.compile builds C++ extensions.
     emulation) echo qemu-user "$other_compiler" "libc6-dev-$other-cross" ;;
     lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
     *)

@@ -4,6 +4,7 @@
 #     scripts/test_isas.sh [--short]
 #
 # The short form takes a sample of the small trials, and only the best set of each processor.
+# shellcheck disable=SC2317 # `check` calls the functions that seem unreachable.
 set -eu
 cd "$(dirname "$0")/.."
 unset FERRULE_ISA

@@ -14,7 +14,8 @@ target_link_libraries(ferrule PRIVATE ferrule_internal Threads::Threads m)
 # The CPU kernels are compiled once for each instruction set, and only they get its flags. Those
 # that are written over `real` are compiled again for float64, where AVX-512 shares AVX2's.
 file(GLOB kernel_sources CONFIGURE_DEPENDS backend/cpu/kernels/*.c)
-set(real_sources band convolution convolution_weights depthwise matmul matrices panels table tile update)
+set(real_sources band convolution convolution_weights depthwise matmul matrices one_row panels
+                 partials table tile update)
 list(TRANSFORM real_sources REPLACE ".+" "backend/cpu/kernels/\\0.c")
 
 function(add_kernel_objects name sources definitions)

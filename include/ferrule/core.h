@@ -52,6 +52,8 @@ typedef void ferrule_release_function(void *user, void *block);
 ///   backend  `cpu` (default), or `reference` for the plain loops that define each op.
 ///   isa      `auto` (default), `baseline`, `avx2`, `avx512` or `neon`. `auto` is the set that the
 ///            environment variable FERRULE_ISA names, or else the best that the processor has.
+///   winograd If true (default), 3 x 3 and 5 x 5 convolutions may use Winograd's method. It is
+///            faster, but a result then shares in the rounding, and any NaN, of nearby cells.
 FERRULE_API ferrule_status ferrule_context_new(ferrule_context **out, const char *options, ...)
     FERRULE_FORMAT(2);
 

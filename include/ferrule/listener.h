@@ -47,7 +47,8 @@ FERRULE_API ferrule_model *ferrule_trainer_model(const ferrule_trainer *trainer)
 ///   statistics  The latest: of `parameters`, `gradients`, `updates` and `activations`.
 ///   validation  The latest, as from ferrule_model_evaluate.
 ///   scores      The `steps` and `losses` that the option `collect_steps` has stored.
-///   profile     The seconds that each of the `layers` has taken, with the option `profile`.
+///   profile     The seconds that each of the `layers` and `ops` has taken, with the option
+///               `profile`. It times the machine too, for each op's `share_of_peak`.
 FERRULE_API ferrule_status ferrule_trainer_report(ferrule_report **out,
                                                   const ferrule_trainer *trainer, const char *name);
 

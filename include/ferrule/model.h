@@ -62,6 +62,14 @@ FERRULE_API ferrule_status ferrule_model_load(ferrule_model **out, ferrule_conte
                                               const char *path, const char *options, ...)
     FERRULE_FORMAT(4);
 
+/// As ferrule_model_load, but the weights stay in the system's cache of the file, which processes
+/// share, until training or an edit needs a copy. Weights that must be converted are copied at
+/// once. While the model lives, the file may be deleted or renamed over, as saving does, but must
+/// not be written in place, as `cp` does.
+FERRULE_API ferrule_status ferrule_model_map(ferrule_model **out, ferrule_context *context,
+                                             const char *path, const char *options, ...)
+    FERRULE_FORMAT(4);
+
 /// As ferrule_model_load, from bytes at any alignment, which may be freed once it returns.
 FERRULE_API ferrule_status ferrule_model_load_memory(ferrule_model **out, ferrule_context *context,
                                                      const void *bytes, size_t size_bytes,

@@ -21,11 +21,18 @@ typedef struct ferrule_predictor ferrule_predictor;
 ///             model with a layer that cannot step is refused.
 ///   live      If true, each run has the weights that ferrule_model_publish last handed over, which
 ///             it must have done once. Any thread may make and use one while another trains.
+///   pack      If true (default), weights are also kept in the form that is fastest to multiply by.
+///             A model's predictors share that copy; live ones have none. No result changes.
+///   profile   If true, each op is timed, for ferrule_predictor_profile.
 FERRULE_API ferrule_status ferrule_predictor_new(ferrule_predictor **out,
                                                  const ferrule_model *model, const char *options,
                                                  ...) FERRULE_FORMAT(3);
 
 FERRULE_API void ferrule_predictor_free(ferrule_predictor *predictor);
+
+/// The `ops` of the runs so far, as in a trainer's report `profile`.
+FERRULE_API ferrule_status ferrule_predictor_profile(ferrule_report **out,
+                                                     const ferrule_predictor *predictor);
 
 /// Predicts with a model of one input and one output. The counts are numbers of floats, and must
 /// come to the same whole number of examples. A stateful predictor takes one step of each.

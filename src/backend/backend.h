@@ -11,11 +11,17 @@ typedef struct {
     const frl_kernel *kernel;
     const void *attributes;
     const frl_tensor *inputs[FRL_MAX_INPUTS], *outputs[FRL_MAX_OUTPUTS];
+    double epsilon; // These two are the tail's.
     bool relu;
-    int threads;    // The most workers that `pool` may have.
-    frl_pool *pool; // NULL when the caller works alone.
+    bool sums_plainly; // Winograd's method is ruled out.
+    unsigned stored;   // The operands that are weights, or otherwise outlast the run.
+    int threads;       // The most workers that `pool` may have.
+    frl_pool *pool;    // NULL when the caller works alone.
     void *scratch;
+    const void *packed; // What the kernel's `pack` made of the weights, or NULL.
 } frl_call;
+
+enum { FRL_MOST_PACKED = 2 };
 
 // A kernel cannot fail and does not allocate. Its result depends on its operands alone, never on
 // how many threads share the work.
@@ -25,13 +31,28 @@ struct frl_kernel {
 
     // Reads only shapes, and does not grow when the batch shrinks. NULL if there is no scratch.
     int64_t (*scratch_bytes)(const frl_call *call);
+
+    // A kernel that rearranges its weights, which are `packed_operands` from operand 1 on, may have
+    // that done once for many runs. No result changes by a bit. The size reads only shapes, may be
+    // 0, and differs wherever the form does.
+    void (*pack)(const frl_call *call, void *to);
+    int64_t (*packed_bytes)(const frl_call *call);
+    int packed_operands;
 };
+
+// In a second: float32 operations, and bytes read.
+typedef struct {
+    double operations, bytes;
+} frl_peak;
 
 typedef struct {
     const char *name, *isa;
 
     // Chooses by op, attributes and element types. NULL leaves the op to the next back end.
     const frl_kernel *(*find)(const frl_op *op, const frl_call *call);
+
+    // Times `threads` workers, on aligned zeros of which each has a few thousand bytes or more.
+    frl_peak (*measure_peak)(frl_pool *pool, int threads, void *zeros, int64_t size_bytes);
 } frl_backend;
 
 // Back ends in order of preference, then NULL. The last one runs every op.

@@ -8,9 +8,7 @@
 
 static void *system_allocate(void *user, size_t size_bytes) {
     (void)user;
-    void *block = malloc(size_bytes);
-    if (block) frl_prefer_large_pages(block, size_bytes);
-    return block;
+    return frl_system_allocate(size_bytes);
 }
 
 static void system_release(void *user, void *block) {
@@ -18,8 +16,11 @@ static void system_release(void *user, void *block) {
     free(block);
 }
 
-static const ferrule_context default_context = {
-    .allocate = system_allocate, .release = system_release, .threads = 1, .isa = "auto"};
+static const ferrule_context default_context = {.allocate = system_allocate,
+                                                .release = system_release,
+                                                .threads = 1,
+                                                .isa = "auto",
+                                                .winograd = true};
 
 static const frl_choice backends[] = {
     {"cpu", FRL_BACKEND_CPU}, {"reference", FRL_BACKEND_REFERENCE}, {0}};
@@ -28,6 +29,7 @@ static const frl_field fields[] = {
     {FRL_FIELD(ferrule_context, threads), FRL_INTEGER(0, 1024), "1", "Threads that compute."},
     {FRL_FIELD(ferrule_context, backend), FRL_CHOICE(backends), "cpu", "Who runs the ops."},
     {FRL_FIELD(ferrule_context, isa), FRL_TEXT, "auto", "The CPU back end's instruction set."},
+    {FRL_FIELD(ferrule_context, winograd), FRL_BOOLEAN, "true", "Whether convolutions may use it."},
     {0},
 };
 

@@ -26,6 +26,7 @@ struct ferrule_context {
     int64_t threads;
     frl_backend_choice backend;
     char isa[16];
+    bool winograd;
     frl_extension *extensions;
 };
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,6 +36,37 @@ ferrule_status frl_file_read(frl_text *out, const char *path) {
     }
     close(descriptor);
     return status;
+}
+
+static bool map(frl_file_image *out, const char *path) {
+    struct stat about;
+    // Merely to open a pipe would use it up.
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode)) return false;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    void *bytes = fstat(descriptor, &about) == 0 && (uint64_t)about.st_size < PTRDIFF_MAX
+                      ? mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+                      : MAP_FAILED;
+    close(descriptor);
+    if (bytes != MAP_FAILED) *out = (frl_file_image){bytes, (size_t)about.st_size, true};
+    return bytes != MAP_FAILED;
+}
+
+ferrule_status frl_file_image_open(frl_file_image *out, const ferrule_context *context,
+                                   const char *path, bool maps) {
+    *out = (frl_file_image){0};
+    if (maps && map(out, path)) return FERRULE_OK;
+    frl_text text = {.context = context};
+    ferrule_status status = frl_file_read(&text, path);
+    if (status) frl_text_free(&text);
+    if (!status) *out = (frl_file_image){text.chars, (size_t)text.length};
+    return status;
+}
+
+void frl_file_image_close(frl_file_image *image, const ferrule_context *context) {
+    if (image->is_mapped) munmap((void *)image->bytes, image->size_bytes);
+    if (!image->is_mapped) frl_release(context, (void *)image->bytes);
+    *image = (frl_file_image){0};
 }
 
 // Opens and locks the partial file. Another writer may rename it away while we wait for the lock.

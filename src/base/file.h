@@ -7,6 +7,18 @@
 // Appends the file's bytes to `out`, which keeps a terminator after them. Pipes work too.
 ferrule_status frl_file_read(frl_text *out, const char *path);
 
+// All of a file, aligned and read-only. A zeroed one is empty.
+typedef struct {
+    const void *bytes;
+    size_t size_bytes;
+    bool is_mapped; // Otherwise it was read, into the context's memory.
+} frl_file_image;
+
+// Maps the file if `maps` and that can be done, and otherwise reads it.
+ferrule_status frl_file_image_open(frl_file_image *out, const ferrule_context *context,
+                                   const char *path, bool maps);
+void frl_file_image_close(frl_file_image *image, const ferrule_context *context);
+
 // A file on its way to `path`. The bytes go to PATH.partial, which is locked against other writers,
 // and which the next writer takes over if this process is killed.
 typedef struct {

@@ -52,17 +52,17 @@ double frl_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-void frl_prefer_large_pages(void *block, size_t size_bytes) {
+void *frl_system_allocate(size_t size_bytes) {
 #ifdef MADV_HUGEPAGE
     const size_t large_page = (size_t)2 << 20;
-    if (size_bytes < 2 * large_page) return;
-    size_t skipped = large_page - (uintptr_t)block % large_page;
-    // Only advice: the memory works the same if it is declined.
-    (void)madvise((char *)block + skipped, (size_bytes - skipped) / large_page * large_page,
-                  MADV_HUGEPAGE);
-#else
-    (void)block, (void)size_bytes;
+    void *block = NULL;
+    if (size_bytes >= 2 * large_page && posix_memalign(&block, large_page, size_bytes) == 0) {
+        // Only advice: the memory works the same if it is declined.
+        (void)madvise(block, size_bytes / large_page * large_page, MADV_HUGEPAGE);
+        return block;
+    }
 #endif
+    return malloc(size_bytes);
 }
 
 frl_float_mode frl_float_mode_enter(void) {

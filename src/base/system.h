@@ -10,8 +10,8 @@ int frl_usable_processors(void);
 // From some fixed moment, by a clock that never goes back.
 double frl_seconds(void);
 
-// Asks for a big block to be backed by large pages, which spares strided reads their TLB misses.
-void frl_prefer_large_pages(void *block, size_t size_bytes);
+// As malloc, but a big block gets large pages, which spare it faults and TLB misses.
+void *frl_system_allocate(size_t size_bytes);
 
 // Subnormal numbers can slow arithmetic a hundredfold, so kernels run with them flushed to zero,
 // rounding to nearest and traps off. Entering returns the thread's mode, for leaving to restore.

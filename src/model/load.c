@@ -93,8 +93,6 @@ static ferrule_status read_training_state(ferrule_model *model, const frl_safete
     }
     frl_slots_lay_out(&state->slots, &model->parameters);
     valid &= state->slots.elements <= (int64_t)(archive->data_bytes / sizeof(float));
-    if (valid && frl_slots_allocate(&state->slots, model->context, frl_model_dtype(model)))
-        return FERRULE_E_MEMORY;
     for (void *at = json_object_iter(figures); valid && at;
          at = json_object_iter_next(figures, at)) {
         frl_figure *figure = &state->figures[state->figure_count++];
@@ -123,22 +121,65 @@ static ferrule_status read_tensor(void *user, const char *name, const frl_tensor
     return frl_safetensors_read(from->archive, has_master ? master : name, tensor);
 }
 
-static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archive) {
+static ferrule_status copy_tensors(ferrule_model *model, const frl_safetensors *archive) {
+    ferrule_status status = frl_model_own_weights(model);
+    if (!status && model->training.slots.count)
+        status = frl_slots_allocate(&model->training.slots, model->context, frl_model_dtype(model));
+    if (!status) status = frl_file_visit(model, read_tensor, &(reading){archive, model});
+    if (!status) status = frl_model_check_storable(model);
+    if (!status && !frl_model_has_masters(model)) frl_model_round(model, model->weights->values);
+    return status;
+}
+
+static ferrule_status check_in_place(void *archive, const char *name, const frl_tensor *tensor,
+                                     frl_tensor_role role) {
+    frl_tensor stored;
+    bool is_there = role == FRL_AS_IS &&
+                    !frl_safetensors_find(&stored, archive, name, &tensor->shape) &&
+                    stored.dtype == tensor->dtype && stored.data == tensor->data;
+    return is_there ? FERRULE_OK : FERRULE_E_FORMAT;
+}
+
+// A file that we saved in the model's own type is the weights and then the slots, just as they are
+// in memory. The model then takes it over, since copying is most of the time of loading.
+static ferrule_status place_tensors(ferrule_model *model, frl_safetensors *archive,
+                                    frl_file_image *file) {
+    frl_slots *slots = &model->training.slots;
+    const int64_t weight_bytes = frl_model_weight_bytes(model);
+    if (!file || weight_bytes + slots->elements * frl_model_element_bytes(model) !=
+                     (int64_t)archive->data_bytes)
+        return copy_tensors(model, archive);
+    frl_weights placed = {1, (unsigned char *)archive->data, .file = *file};
+    model->weights = &placed;
+    slots->values = placed.values + weight_bytes;
+    bool lies_ready = !frl_file_visit(model, check_in_place, archive);
+    model->weights = NULL;
+    slots->values = NULL;
+    if (!lies_ready) return copy_tensors(model, archive);
+    model->weights = frl_allocate(model->context, 1, sizeof placed);
+    if (!model->weights) return FERRULE_E_MEMORY;
+    *model->weights = placed;
+    *file = (frl_file_image){0};
+    if (slots->count == 0) return FERRULE_OK;
+    slots->values = placed.values + weight_bytes;
+    model->training.lender = frl_weights_retain(model->weights);
+    return FERRULE_OK;
+}
+
+// `file`, unless NULL, is what the archive lies in.
+static ferrule_status read_contents(ferrule_model *model, frl_safetensors *archive,
+                                    frl_file_image *file) {
     if (frl_description_open_entry(&model->description) ||
         frl_parameters_elements(&model->parameters) >
             (int64_t)(archive->data_bytes / sizeof(uint16_t)))
         return frl_fail(FERRULE_E_FORMAT,
                         "it does not hold the weights that its description needs");
     json_t *training = NULL;
-    ferrule_status status = frl_model_own_weights(model);
-    if (!status) status = read_preprocessing(model, archive);
-    if (!status) status = parse_metadata(&training, archive, "training");
+    ferrule_status status = parse_metadata(&training, archive, "training");
     if (!status && training) status = read_training_state(model, archive, training);
     json_decref(training);
-    if (!status) status = frl_file_visit(model, read_tensor, &(reading){archive, model});
-    if (!status) status = frl_model_check_storable(model);
-    if (!status && !frl_model_has_masters(model)) frl_model_round(model, model->weights->values);
-    return status;
+    if (!status) status = place_tensors(model, archive, file);
+    return status ? status : read_preprocessing(model, archive);
 }
 
 ferrule_status frl_set_saved_options(frl_description *description, const char *options) {
@@ -154,7 +195,7 @@ ferrule_status frl_set_saved_options(frl_description *description, const char *o
 }
 
 static ferrule_status load_saved(ferrule_model **out, const ferrule_context *context, frl_span file,
-                                 const char *options) {
+                                 frl_file_image *image, const char *options) {
     frl_safetensors archive;
     frl_description description = frl_description_empty(context);
     json_t *object = NULL;
@@ -168,7 +209,7 @@ static ferrule_status load_saved(ferrule_model **out, const ferrule_context *con
     if (!status) status = frl_description_from_json(&description, object);
     if (!status) status = frl_set_saved_options(&description, options);
     if (!status) status = frl_model_new(&model, &description);
-    if (!status) status = read_contents(model, &archive);
+    if (!status) status = read_contents(model, &archive, image);
     json_decref(object);
     frl_description_free(&description);
     frl_safetensors_close(&archive);
@@ -205,7 +246,7 @@ static bool looks_like_json(frl_span file) {
 ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,
                               const char *options) {
     if (frl_safetensors_recognize(file.bytes, file.size_bytes))
-        return load_saved(out, context, file, options);
+        return load_saved(out, context, file, NULL, options);
     frl_text decoded = {.context = context};
     ferrule_status status = FERRULE_OK;
     if (frl_utf16_recognize(file.bytes, file.size_bytes)) {
@@ -221,11 +262,15 @@ ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *contex
     return status;
 }
 
+// The model may take over `image`, which is NULL or else what `file` lies in.
 static ferrule_status load(ferrule_model **out, const ferrule_context *context, frl_span file,
-                           const char *options, va_list arguments) {
+                           frl_file_image *image, const char *options, va_list arguments) {
     frl_text text = {.context = context};
     ferrule_status status = frl_options_vformat(&text, options, arguments);
-    if (!status) status = frl_model_read(out, context, file, frl_text_string(&text));
+    if (!status)
+        status = frl_safetensors_recognize(file.bytes, file.size_bytes)
+                     ? load_saved(out, context, file, image, frl_text_string(&text))
+                     : frl_model_read(out, context, file, frl_text_string(&text));
     frl_text_free(&text);
     return status;
 }
@@ -237,25 +282,39 @@ ferrule_status ferrule_model_load_memory(ferrule_model **out, ferrule_context *c
     if (!out || !bytes) return frl_fail_null();
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = load(out, context, (frl_span){bytes, size_bytes}, options, arguments);
+    ferrule_status status =
+        load(out, context, (frl_span){bytes, size_bytes}, NULL, options, arguments);
     va_end(arguments);
     return status ? frl_fail_in(status, "the model in memory") : status;
 }
 
-ferrule_status ferrule_model_load(ferrule_model **out, ferrule_context *context, const char *path,
-                                  const char *options, ...) {
+static ferrule_status load_path(ferrule_model **out, const ferrule_context *context,
+                                const char *path, bool maps, const char *options,
+                                va_list arguments) {
     if (out) *out = NULL;
     if (!out || !path) return frl_fail_null();
-    frl_text file = {.context = context};
-    ferrule_status status = frl_file_read(&file, path);
-    if (!status) {
-        va_list arguments;
-        va_start(arguments, options);
-        status =
-            load(out, context, (frl_span){file.chars, (size_t)file.length}, options, arguments);
-        va_end(arguments);
-        if (status) status = frl_fail_in(status, "%s", path);
-    }
-    frl_text_free(&file);
+    frl_file_image file;
+    ferrule_status status = frl_file_image_open(&file, context, path, maps);
+    if (status) return status;
+    status = load(out, context, (frl_span){file.bytes, file.size_bytes}, &file, options, arguments);
+    frl_file_image_close(&file, context);
+    return status ? frl_fail_in(status, "%s", path) : status;
+}
+
+ferrule_status ferrule_model_load(ferrule_model **out, ferrule_context *context, const char *path,
+                                  const char *options, ...) {
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = load_path(out, context, path, false, options, arguments);
+    va_end(arguments);
+    return status;
+}
+
+ferrule_status ferrule_model_map(ferrule_model **out, ferrule_context *context, const char *path,
+                                 const char *options, ...) {
+    va_list arguments;
+    va_start(arguments, options);
+    ferrule_status status = load_path(out, context, path, true, options, arguments);
+    va_end(arguments);
     return status;
 }

@@ -151,7 +151,7 @@ void ferrule_model_free(ferrule_model *model) {
     const ferrule_context *context = model->context;
     for (int64_t i = 0; i < model->ports.count; i++)
         frl_encoder_free(&model->ports.items[i].encoder, context);
-    frl_slots_free(&model->training.slots, context);
+    frl_model_free_slots(model);
     frl_editions_free(model);
     frl_legacy_free(&model->legacy, context);
     frl_weights_release(model->weights, context);

@@ -2,6 +2,7 @@
 #ifndef FRL_MODEL_MODEL_H
 #define FRL_MODEL_MODEL_H
 
+#include "base/file.h"
 #include "model/legacy.h"
 #include "model/network.h"
 #include "model/slots.h"
@@ -12,7 +13,9 @@
 // predictors read it with no lock.
 typedef struct frl_weights {
     atomic_int references;
-    alignas(FRL_ALIGNMENT) unsigned char values[];
+    unsigned char *values;
+    frl_packs packs;     // Made by predictors, and dropped before the values change.
+    frl_file_image file; // Unless it is empty, the values lie in it and can never change.
 } frl_weights;
 
 enum { FRL_MOST_FIGURES = 64 };
@@ -25,6 +28,7 @@ typedef struct {
 // What training needs in order to go on. The model stores it and gives it no meaning.
 typedef struct {
     frl_slots slots;
+    frl_weights *lender; // If set, the slots' values lie in its file, and must not be written.
     frl_figure figures[FRL_MOST_FIGURES];
     int figure_count;
 } frl_training_state;
@@ -105,6 +109,8 @@ ferrule_status frl_model_find_tensor(int64_t *out, const ferrule_model *model, c
 
 // Call before changing the weights: gives the model a set of its own if it has none, or shares it.
 ferrule_status frl_model_own_weights(ferrule_model *model);
+
+void frl_model_free_slots(ferrule_model *model);
 
 // Draws the weights from the description's seed.
 ferrule_status frl_model_initialize(ferrule_model *model);

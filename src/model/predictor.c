@@ -1,8 +1,10 @@
 #include "model/predictor.h"
 
+#include "model/profile.h"
+
 typedef struct {
     int64_t batch, length;
-    bool stateful, live;
+    bool stateful, live, pack, profile;
 } predictor_options;
 
 static const frl_field fields[] = {
@@ -14,6 +16,9 @@ static const frl_field fields[] = {
      "Whether each run goes on from the last."},
     {FRL_FIELD(predictor_options, live), FRL_BOOLEAN, "false",
      "Whether each run has the weights that were last published."},
+    {FRL_FIELD(predictor_options, pack), FRL_BOOLEAN, "true",
+     "Whether to keep a copy of the weights in the form that is fastest."},
+    {FRL_FIELD(predictor_options, profile), FRL_BOOLEAN, "false", "Whether to time each op."},
     {0},
 };
 
@@ -24,6 +29,8 @@ static ferrule_status build(frl_network *network, const ferrule_predictor *predi
     ferrule_status status =
         frl_network_build(network, &model->description, &model->parameters, &options);
     if (!status) status = frl_network_plan_outputs(network);
+    network->plan.packs = predictor->packs;
+    network->plan.is_timed = predictor->is_timed;
     if (status) frl_network_free(network);
     return status;
 }
@@ -128,6 +135,8 @@ static ferrule_status prepare(ferrule_predictor *predictor, const predictor_opti
     predictor->network = &predictor->plain;
     ferrule_status status = take_weights(predictor, options->live);
     if (status) return status;
+    predictor->packs = options->pack && !options->live ? &predictor->weights->packs : NULL;
+    predictor->is_timed = options->profile;
     predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
     predictor->copies = frl_allocate(context, model->ports.input_count, sizeof(frl_input_copy));
     predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));
@@ -186,6 +195,15 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
     frl_release(context, predictor->mask_ranks);
     frl_release(context, predictor->positions);
     frl_release(context, predictor);
+}
+
+ferrule_status ferrule_predictor_profile(ferrule_report **out, const ferrule_predictor *predictor) {
+    if (out) *out = NULL;
+    if (!out || !predictor) return frl_fail_null();
+    if (!predictor->is_timed)
+        return frl_fail(FERRULE_E_USAGE, "nothing was timed; give the predictor profile=true");
+    const frl_plan *plans[] = {&predictor->plain.plan, &predictor->masked.plan};
+    return frl_profile_report(out, json_object(), &predictor->model->description, plans, 2);
 }
 
 ferrule_status frl_predictor_begin(ferrule_predictor *predictor) {

@@ -12,23 +12,38 @@ frl_weights *frl_weights_retain(frl_weights *weights) {
 }
 
 void frl_weights_release(frl_weights *weights, const ferrule_context *context) {
-    if (weights && atomic_fetch_sub(&weights->references, 1) == 1) frl_release(context, weights);
+    if (!weights || atomic_fetch_sub(&weights->references, 1) != 1) return;
+    frl_packs_clear(&weights->packs, context);
+    frl_file_image_close(&weights->file, context);
+    frl_release(context, weights);
 }
 
 // Their values are left unset if the model has no weights yet.
 static ferrule_status copy_weights(frl_weights **out, const ferrule_model *model) {
     int64_t size = frl_model_weight_bytes(model);
-    frl_weights *weights = frl_allocate_raw(model->context, (int64_t)sizeof *weights + size, 1);
+    int64_t start = frl_round_up(sizeof(frl_weights), FRL_ALIGNMENT);
+    frl_weights *weights = frl_allocate_raw(model->context, start + size, 1);
     if (!weights) return frl_fail_in(FERRULE_E_MEMORY, "the model's weights");
-    atomic_init(&weights->references, 1);
+    *weights = (frl_weights){1, (unsigned char *)weights + start};
     if (model->weights) memcpy(weights->values, model->weights->values, (size_t)size);
     *out = weights;
     return FERRULE_OK;
 }
 
+void frl_model_free_slots(ferrule_model *model) {
+    frl_training_state *state = &model->training;
+    if (state->lender) state->slots.values = NULL;
+    frl_weights_release(state->lender, model->context);
+    state->lender = NULL;
+    frl_slots_free(&state->slots, model->context);
+}
+
 ferrule_status frl_model_own_weights(ferrule_model *model) {
-    if (model->weights && atomic_load(&model->weights->references) == 1) return FERRULE_OK;
-    frl_weights *weights = NULL;
+    frl_weights *weights = model->weights;
+    if (weights && atomic_load(&weights->references) == 1 && !weights->file.bytes) {
+        frl_packs_clear(&weights->packs, model->context);
+        return FERRULE_OK;
+    }
     ferrule_status status = copy_weights(&weights, model);
     if (status) return status;
     frl_weights_release(model->weights, model->context);
@@ -220,7 +235,12 @@ ferrule_status ferrule_model_drop_training_state(ferrule_model *model) {
         if (status) return status;
         frl_model_round(model, model->weights->values);
     }
-    frl_slots_free(&model->training.slots, model->context);
+    // The state's memory comes back only once the weights have left the file that holds both.
+    if (model->training.lender && !model->training.lender->file.is_mapped) {
+        ferrule_status status = frl_model_own_weights(model);
+        if (status) return status;
+    }
+    frl_model_free_slots(model);
     model->training = (frl_training_state){0};
     return FERRULE_OK;
 }

@@ -10,9 +10,19 @@
 typedef int32_t frl_value;
 #define FRL_NONE 0
 
-// An op's own operands come first. The last three slots are the tail, which only fusion fills:
-//   result = op(...) + bias + residual;  then relu, if set;  then 0 wherever gate <= 0.
-enum { FRL_TAIL_BIAS = 13, FRL_TAIL_RESIDUAL, FRL_TAIL_GATE, FRL_MAX_INPUTS };
+// An op's own operands come first. The last slots are the tail, which only fusion fills:
+//   y = op(...) + bias;  y = normalize(y, mean, variance, gamma, beta) + residual;
+//   then relu, if set;  then 0 wherever gate <= 0.
+enum {
+    FRL_TAIL_BIAS = 13,
+    FRL_TAIL_MEAN,
+    FRL_TAIL_VARIANCE,
+    FRL_TAIL_GAMMA,
+    FRL_TAIL_BETA,
+    FRL_TAIL_RESIDUAL,
+    FRL_TAIL_GATE,
+    FRL_MAX_INPUTS
+};
 enum { FRL_MAX_OUTPUTS = 8, FRL_ATTRIBUTES_SIZE = 192 };
 
 #define FRL_OPERAND(index) (1U << (index))
@@ -24,6 +34,7 @@ typedef struct frl_op frl_op;
 typedef struct {
     const frl_op *op;
     frl_value inputs[FRL_MAX_INPUTS], outputs[FRL_MAX_OUTPUTS];
+    double epsilon; // These two are the tail's.
     bool relu;
     bool runs;     // False once nothing needs its data. It still gives its outputs their shapes.
     int32_t layer; // The builder's tag, for errors and summaries; -1 for none.

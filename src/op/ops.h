@@ -166,6 +166,7 @@ typedef struct {
     frl_window window;
     frl_reduction reduction;
     bool counts_padding; // In a mean's divisor.
+    bool follows_relu;   // Set by fusion: max_pool_gradient gives 0 where x is not above that.
 } frl_pool_attributes;
 
 extern const frl_op frl_op_pool;              // (x)

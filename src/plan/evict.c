@@ -1,9 +1,7 @@
 #include "plan/evict.h"
 
-#include "op/attention.h"
 #include "op/foreign.h"
-#include "op/math.h"
-#include "op/recurrent.h"
+#include "plan/cost.h"
 
 #include <math.h>
 
@@ -41,21 +39,9 @@ typedef struct {
     int64_t now, held_bytes;
 } stage;
 
-static double multiplications(const frl_call *call, const frl_op *op) {
-    double outputs = (double)frl_tensor_count(call->outputs[0]);
-    double channels = (double)frl_shape_channels(&call->outputs[0]->shape);
-    if (op == &frl_op_matmul || op == &frl_op_batched_matmul)
-        return outputs * (double)frl_shape_channels(&call->inputs[0]->shape);
-    if (op == &frl_op_convolution)
-        return outputs / channels * (double)frl_tensor_count(call->inputs[1]);
-    bool is_heavy = op == &frl_op_recurrent || op == &frl_op_attention || op == &frl_op_attending ||
-                    op == &frl_op_convolution_input_gradient;
-    return is_heavy ? 4 * channels * (double)frl_tensor_count(call->inputs[0]) : 0;
-}
-
 static double cost_of(const frl_step *step) {
     const frl_op *op = step->node->op;
-    double cost = multiplications(&step->call, op) / PRODUCTS_PER_ELEMENT;
+    double cost = frl_step_multiplications(step) / PRODUCTS_PER_ELEMENT;
     for (int i = 0; i < FRL_MAX_INPUTS; i++)
         if (frl_node_reads(step->node, i)) cost += (double)frl_tensor_count(step->call.inputs[i]);
     for (int i = 0; i < op->outputs; i++) cost += (double)frl_tensor_count(step->call.outputs[i]);

@@ -2,6 +2,7 @@
 
 #include "base/sanitizer.h"
 #include "base/system.h"
+#include "plan/cost.h"
 
 // Opens a step's memory to AddressSanitizer before it runs, and afterwards shuts what has died.
 static void guard_memory(const frl_plan *plan, int64_t step, bool opening) {
@@ -39,7 +40,7 @@ static const frl_node *run_steps(frl_plan *plan, int64_t first, int64_t end, boo
         if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, true);
         double start = plan->is_timed ? frl_seconds() : 0;
         call->kernel->run(call);
-        if (plan->is_timed) plan->steps[step].seconds += frl_seconds() - start;
+        if (plan->is_timed) frl_step_tally(&plan->steps[step], frl_seconds() - start);
         if (inspects && gave_non_finite(call)) fault = plan->steps[step].node;
         if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, false);
     }

@@ -68,6 +68,25 @@ static bool fuse_addend(const pass *fusion, frl_node *node, frl_value value, frl
            join_tail(fusion, node, value, FRL_TAIL_BIAS, addend);
 }
 
+// With fixed statistics, as in prediction. With x's own, they are a second reader of it.
+static void fuse_normalize(const pass *fusion, frl_node *node) {
+    const frl_node normalize = *node;
+    frl_node *source = tail_source(fusion, node->inputs[0], FRL_TAIL_MEAN);
+    if (!source || source->op == &frl_op_normalize) return;
+    absorb(node, source);
+    memcpy(node->inputs + FRL_TAIL_MEAN, normalize.inputs + 1, 4 * sizeof(frl_value));
+    node->epsilon = ((const frl_normalize_attributes *)normalize.attributes)->epsilon;
+}
+
+// Only a window's maximum gets a gradient, so the relu need only be asked about that.
+static void fuse_pooled_relu(const pass *fusion, frl_node *node) {
+    frl_node *source = sole_source(fusion, node->inputs[0]);
+    if (!source || source->op != &frl_op_max_pool_gradient || source->inputs[0] != node->inputs[1])
+        return;
+    absorb(node, source);
+    ((frl_pool_attributes *)node->attributes)->follows_relu = true;
+}
+
 static void fuse_update(const pass *fusion, frl_node *node) {
     frl_node *source = tail_source(fusion, node->inputs[FRL_UPDATE_GRADIENT], FRL_TAIL_BIAS);
     if (!source || source->op != &frl_op_matmul ||
@@ -95,7 +114,9 @@ static void fuse_node(const pass *fusion, frl_node *node) {
     } else if (is_relu(node, &frl_op_activate)) {
         if (join_tail(fusion, node, first, FRL_TAIL_GATE, FRL_NONE)) node->relu = true;
     } else if (is_relu(node, &frl_op_activate_gradient)) {
-        join_tail(fusion, node, first, FRL_TAIL_GATE, second);
+        if (!join_tail(fusion, node, first, FRL_TAIL_GATE, second)) fuse_pooled_relu(fusion, node);
+    } else if (node->op == &frl_op_normalize) {
+        fuse_normalize(fusion, node);
     } else if (node->op == &frl_op_update) {
         fuse_update(fusion, node);
     }

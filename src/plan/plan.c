@@ -3,15 +3,23 @@
 #include "base/sanitizer.h"
 #include "plan/schedule.h"
 
-static ferrule_status choose_kernel(frl_step *step, const frl_graph *graph,
+static ferrule_status choose_kernel(frl_step *step, const frl_plan *plan,
                                     const frl_backends *backends) {
+    const frl_graph *graph = plan->graph;
+    const ferrule_context *context = frl_context_or_default(graph->context);
     const frl_node *node = step->node;
     frl_call *call = &step->call;
     call->attributes = node->attributes;
+    call->epsilon = node->epsilon;
     call->relu = node->relu;
-    call->threads = (int)frl_context_or_default(graph->context)->threads;
-    for (int i = 0; i < FRL_MAX_INPUTS; i++)
-        if (node->inputs[i]) call->inputs[i] = &graph->values[node->inputs[i]].tensor;
+    call->sums_plainly = !context->winograd;
+    call->threads = (int)context->threads;
+    for (int i = 0; i < FRL_MAX_INPUTS; i++) {
+        if (!node->inputs[i]) continue;
+        call->inputs[i] = &graph->values[node->inputs[i]].tensor;
+        if (graph->values[plan->homes[node->inputs[i]]].region != FRL_ARENA)
+            call->stored |= FRL_OPERAND(i);
+    }
     for (int i = 0; i < node->op->outputs; i++)
         call->outputs[i] = &graph->values[node->outputs[i]].tensor;
     for (const frl_backend *const *backend = backends->list; *backend; backend++) {
@@ -36,7 +44,7 @@ ferrule_status frl_plan_init(frl_plan *plan, frl_graph *graph, frl_value guard) 
     if (!plan->steps || !plan->homes || !plan->blocks || !plan->work) return FERRULE_E_MEMORY;
     status = frl_schedule(plan, guard);
     for (int64_t i = 0; i < plan->step_count && !status; i++)
-        status = choose_kernel(&plan->steps[i], graph, &backends);
+        status = choose_kernel(&plan->steps[i], plan, &backends);
     return status;
 }
 
@@ -75,6 +83,12 @@ int64_t frl_plan_bytes(const frl_plan *plan) {
     return plan->needed_bytes + (int64_t)tables;
 }
 
+int64_t frl_plan_packed_bytes(const frl_plan *plan) {
+    int64_t total = 0;
+    for (int64_t i = 0; i < plan->step_count; i++) total += frl_packed_bytes(&plan->steps[i].call);
+    return total;
+}
+
 void frl_plan_set_shape(frl_plan *plan, frl_value fed, const ferrule_shape *shape) {
     ferrule_shape *current = &plan->graph->values[fed].tensor.shape;
     plan->measured &= frl_shape_equal(current, shape);
@@ -103,6 +117,11 @@ static bool is_in_arena(const frl_plan *plan, frl_value home) {
     return plan->graph->values[home].region == FRL_ARENA && plan->blocks[home].last >= 0;
 }
 
+static void offer_pack(frl_step *step) {
+    bool suits = step->pack && step->pack->key.size_bytes == frl_packed_bytes(&step->call);
+    step->call.packed = suits ? step->pack->values : NULL;
+}
+
 ferrule_status frl_plan_measure(frl_plan *plan) {
     if (plan->measured) return FERRULE_OK;
     frl_graph *graph = plan->graph;
@@ -124,6 +143,7 @@ ferrule_status frl_plan_measure(frl_plan *plan) {
             grew |= reserve(&plan->blocks[value], frl_tensor_bytes(&graph->values[value].tensor));
     for (int64_t i = 0; i < plan->step_count; i++) {
         const frl_call *call = &plan->steps[i].call;
+        offer_pack(&plan->steps[i]);
         if (call->kernel->scratch_bytes)
             grew |=
                 reserve(&plan->blocks[graph->value_count + i], call->kernel->scratch_bytes(call));
@@ -158,10 +178,21 @@ static void point_tensors(frl_plan *plan) {
     plan->laid_out = true;
 }
 
+static ferrule_status make_packs(frl_plan *plan) {
+    for (frl_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->call.packed || frl_packed_bytes(&step->call) == 0) continue;
+        step->pack = frl_packs_get(plan->packs, plan->graph->context, &step->call);
+        if (!step->pack) return FERRULE_E_MEMORY;
+        offer_pack(step);
+    }
+    return FERRULE_OK;
+}
+
 ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS]) {
     ferrule_status status = frl_plan_measure(plan);
     if (status) return status;
-    if (plan->needed_bytes > plan->arena_bytes) {
+    bool grows = plan->needed_bytes > plan->arena_bytes;
+    if (grows) {
         release_arena(plan);
         plan->regions[FRL_ARENA] = frl_allocate_raw(plan->graph->context, plan->needed_bytes, 1);
         if (!plan->regions[FRL_ARENA]) {
@@ -175,5 +206,5 @@ ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS
         plan->regions[region] = regions[region];
     }
     if (!plan->laid_out) point_tensors(plan);
-    return FERRULE_OK;
+    return grows && plan->packs ? make_packs(plan) : FERRULE_OK;
 }

@@ -7,12 +7,20 @@
 
 #include "backend/backend.h"
 #include "plan/arena.h"
+#include "plan/packs.h"
+
+// Sums over the runs during which the plan was timed.
+typedef struct {
+    int64_t runs;
+    double seconds, operations, bytes;
+} frl_step_totals;
 
 typedef struct {
     const frl_node *node;
     const frl_backend *backend;
     frl_call call;
-    double seconds; // Spent in it while the plan was timed.
+    const frl_pack_entry *pack; // The call has it whenever its shapes want that form.
+    frl_step_totals totals;
 } frl_step;
 
 typedef struct {
@@ -28,6 +36,7 @@ typedef struct {
     bool measured, laid_out, is_timed;
     int64_t needed_bytes, arena_bytes;
     void *regions[FRL_MAX_REGIONS]; // Where the tensors point now.
+    frl_packs *packs;               // Set by an owner whose stored values never change or move.
     int32_t failed_layer;           // The tag of the node whose shapes were last refused.
 } frl_plan;
 
@@ -43,14 +52,17 @@ void frl_plan_reset(frl_plan *plan);
 // All that a measured plan takes once it is bound: the arena, its own tables and the graph's.
 int64_t frl_plan_bytes(const frl_plan *plan);
 
+// What packs would add for the present shapes, if no two steps share one.
+int64_t frl_plan_packed_bytes(const frl_plan *plan);
+
 // Gives a fed value its actual shape.
 void frl_plan_set_shape(frl_plan *plan, frl_value fed, const ferrule_shape *shape);
 
 // Works out every shape, and `needed_bytes` for the largest sizes so far. Allocates nothing.
 ferrule_status frl_plan_measure(frl_plan *plan);
 
-// Measures, and grows the arena if need be, which loses what was fed. `regions[FRL_ARENA]` is not
-// read. Does next to nothing when nothing has changed.
+// Measures, and grows the arena if need be, which loses what was fed; only then are packs made.
+// `regions[FRL_ARENA]` is not read. Does next to nothing when nothing has changed.
 ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS]);
 
 // A fed or kept value of a bound plan.

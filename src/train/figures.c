@@ -1,6 +1,7 @@
 // What a trainer can tell of its run.
 #include "base/suggest.h"
 #include "base/system.h"
+#include "model/profile.h"
 #include "train/optimizer.h"
 #include "train/trainer.h"
 
@@ -148,12 +149,12 @@ typedef struct {
     double forward, backward, update;
 } layer_times;
 
+enum { PLANS = 3 };
+
 // A product that is fused with its update counts as backward.
-static layer_times times_of(const frl_program *program, int32_t layer) {
-    const frl_plan *plans[] = {&program->network.plan, &program->updating.plan,
-                               &program->constraining.plan};
+static layer_times times_of(const frl_plan *const plans[PLANS], int32_t layer) {
     layer_times times = {0};
-    for (size_t which = 0; which < FRL_COUNT(plans); which++) {
+    for (size_t which = 0; which < PLANS; which++) {
         for (int64_t i = 0; i < plans[which]->step_count; i++) {
             const frl_step *step = &plans[which]->steps[i];
             bool updates =
@@ -161,7 +162,7 @@ static layer_times times_of(const frl_program *program, int32_t layer) {
             if (step->node->layer != layer) continue;
             *(updates                         ? &times.update
               : i < plans[which]->commit_step ? &times.forward
-                                              : &times.backward) += step->seconds;
+                                              : &times.backward) += step->totals.seconds;
         }
     }
     return times;
@@ -171,22 +172,26 @@ static ferrule_status report_profile(ferrule_report **out, const ferrule_trainer
     const frl_description *description = &trainer->model->description;
     if (!trainer->run.profile)
         return frl_fail(FERRULE_E_USAGE, "nothing was timed; give the trainer profile=true");
+    const frl_program *program = &trainer->program;
+    const frl_plan *plans[PLANS] = {&program->network.plan, &program->updating.plan,
+                                    &program->constraining.plan};
     json_t *layers = json_array();
     double others = trainer->watch.seconds - trainer->watch.loading_seconds;
     for (int32_t i = 0; i < description->count; i++) {
         const frl_entry *entry = &description->entries[i];
         if (!entry->type) continue;
-        layer_times times = times_of(&trainer->program, i);
+        layer_times times = times_of(plans, i);
         others -= times.forward + times.backward + times.update;
         frl_json_append(&layers, json_pack("{ss ss sf sf sf}", "name", entry->name, "type",
                                            frl_entry_type_name(entry), "forward", times.forward,
                                            "backward", times.backward, "update", times.update));
     }
-    return frl_report_new(out, trainer->model->context,
-                          json_pack("{sI sf sf sf so}", "steps", (json_int_t)trainer->watch.steps,
-                                    "seconds", trainer->watch.seconds, "loading",
-                                    trainer->watch.loading_seconds, "other", fmax(others, 0),
-                                    "layers", layers));
+    return frl_profile_report(
+        out,
+        json_pack("{sI sf sf sf so}", "steps", (json_int_t)trainer->watch.steps, "seconds",
+                  trainer->watch.seconds, "loading", trainer->watch.loading_seconds, "other",
+                  fmax(others, 0), "layers", layers),
+        description, plans, PLANS);
 }
 
 ferrule_status ferrule_trainer_report(ferrule_report **out, const ferrule_trainer *trainer,

@@ -53,14 +53,14 @@ static ferrule_status arrange_slots(ferrule_trainer *trainer) {
     ferrule_model *model = trainer->model;
     frl_slots *wanted = &trainer->program.slots, *slots = &model->training.slots;
     bool has_latest = trainer->run.resume || trainer->has_begun, has_rest = true;
-    if (!have_same_layout(wanted, slots, model->parameters.count)) {
+    if (model->training.lender || !have_same_layout(wanted, slots, model->parameters.count)) {
         ferrule_status status = frl_slots_allocate(wanted, model->context, frl_model_dtype(model));
         if (status) return status;
         for (const frl_slot *slot = wanted->items; slot && slot < wanted->items + wanted->count;
              slot++)
             *(is_latest(slot) ? &has_latest : &has_rest) &= inherit(wanted, slot, model);
         if (!has_rest) restart_optimizer(trainer, wanted);
-        frl_slots_free(slots, model->context);
+        frl_model_free_slots(model);
         *slots = *wanted;
         *wanted = (frl_slots){0};
     }

@@ -1,5 +1,5 @@
 // What a model is made of and what it will cost, read off the very plans that would run.
-#include "base/number.h"
+#include "plan/cost.h"
 #include "train/budget.h"
 #include "train/footprint.h"
 
@@ -46,6 +46,7 @@ static json_t *port_to_json(const plans *both, int64_t index) {
     for (int64_t i = 0; i < port->field_count; i++)
         vocabulary = frl_min(vocabulary, port->field_limits[i]);
     if (vocabulary) frl_json_set(&object, "vocabulary", json_integer(vocabulary));
+    if (port->takes_integers) frl_json_set(&object, "integers", json_true());
     if (port->kind == FRL_PORT_CLASSES)
         frl_json_set(&object, "classes", json_integer(frl_shape_channels(&port->shape)));
     if (!port->encoder.table_width) return object;
@@ -66,13 +67,9 @@ static json_t *ports_to_json(const plans *both, int64_t first, int64_t end) {
 static json_t *kernels_to_json(const frl_plan *plan, int32_t layer) {
     json_t *list = json_array();
     for (int64_t i = 0; i < plan->step_count; i++) {
-        const frl_node *node = plan->steps[i].node;
-        if (node->layer != layer) continue;
+        if (plan->steps[i].node->layer != layer) continue;
         char name[FRL_NAME_SIZE];
-        frl_format(name, sizeof name, "%s%s%s%s%s", node->op->name,
-                   node->inputs[FRL_TAIL_BIAS] ? "+bias" : "",
-                   node->inputs[FRL_TAIL_RESIDUAL] ? "+add" : "", node->relu ? "+relu" : "",
-                   node->inputs[FRL_TAIL_GATE] ? "+relu_gradient" : "");
+        frl_step_name(name, &plan->steps[i]);
         const frl_backend *backend = plan->steps[i].backend;
         frl_json_append(&list, json_pack("{ss ss ss}", "op", name, "backend", backend->name, "isa",
                                          backend->isa));
@@ -127,7 +124,8 @@ static json_t *summary_to_json(const plans *both, const ferrule_shape *shapes) {
             frozen += frl_shape_count(&model->parameters.items[i].shape);
     json_int_t parameters = model->parameters.trainable_elements - frozen;
     const frl_budget *budget = &both->budget;
-    frl_budget predicting = {weights + both->predicting.plan.needed_bytes};
+    const frl_plan *plan = &both->predicting.plan;
+    frl_budget predicting = {weights + plan->needed_bytes + frl_plan_packed_bytes(plan)};
     const frl_ports *ports = &model->ports;
     json_t *summary =
         json_pack("{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",

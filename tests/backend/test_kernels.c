@@ -17,9 +17,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALL_TRIALS = 30, MOST_THREADS = 3, GUARD_BYTES = 4 * FRL_ALIGNMENT };
-enum { SLOTS = FRL_MAX_INPUTS + FRL_MAX_OUTPUTS, SCRATCH = SLOTS };
-enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, TAILS = 16 };
+enum { SMALL_TRIALS = 31, MOST_THREADS = 3, GUARD_BYTES = 4 * FRL_ALIGNMENT };
+enum { SLOTS = FRL_MAX_INPUTS + FRL_MAX_OUTPUTS, PACK = SLOTS, SCRATCH };
+enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, NORMALIZE = 16, TAILS = 32 };
 
 #define NAN_BYTE 0xFF // Memory full of it reads as NaN.
 
@@ -36,6 +36,7 @@ typedef struct {
     int tail;
     frl_value overwritten; // The operand whose memory the output takes.
     bool has_nan;          // In operand 0.
+    bool is_packed;        // The kernel's `pack` has run beforehand.
 } usage;
 
 typedef struct {
@@ -48,7 +49,7 @@ typedef struct {
     const frl_backend *backend;
     frl_call call;
     frl_tensor tensors[SLOTS];
-    buffer buffers[SLOTS + 1];
+    buffer buffers[SCRATCH + 1];
 } attempt;
 
 static _Noreturn FERRULE_FORMAT(2) void reject(const attempt *at, const char *format, ...) {
@@ -62,11 +63,12 @@ static _Noreturn FERRULE_FORMAT(2) void reject(const attempt *at, const char *fo
         if (is_input && use->overwritten && use->node->inputs[i] == use->overwritten)
             frl_text_append(&text, " (in place)");
     }
-    print_error("%s\n%s%s%s%s%s on %s with %d threads%s:%s\n", use->trial->label,
+    print_error("%s\n%s%s%s%s%s%s on %s with %d threads%s%s:%s\n", use->trial->label,
                 use->node->op->name, use->tail & BIAS ? "+bias" : "",
-                use->tail & RESIDUAL ? "+residual" : "", use->tail & RELU ? "+relu" : "",
-                use->tail & GATE ? "+gate" : "", at->backend->isa, at->call.threads,
-                use->has_nan ? " and NaN in operand 0" : "", frl_text_string(&text));
+                use->tail & NORMALIZE ? "+normalize" : "", use->tail & RESIDUAL ? "+residual" : "",
+                use->tail & RELU ? "+relu" : "", use->tail & GATE ? "+gate" : "", at->backend->isa,
+                at->call.threads, use->has_nan ? " and NaN in operand 0" : "",
+                use->is_packed ? ", packed" : "", frl_text_string(&text));
     frl_text_free(&text);
     char message[FRL_MESSAGE_SIZE];
     va_list arguments;
@@ -100,22 +102,32 @@ static bool guards_are_intact(const buffer *memory) {
     return all == NAN_BYTE;
 }
 
+static int stage_of(int slot) {
+    if (slot < FRL_TAIL_BIAS || slot > FRL_TAIL_GATE) return 0;
+    if (slot == FRL_TAIL_BIAS) return BIAS;
+    return slot == FRL_TAIL_RESIDUAL ? RESIDUAL : slot == FRL_TAIL_GATE ? GATE : NORMALIZE;
+}
+
 // Gives the call its types, and its kernel unless the back end declines it.
 static bool choose(attempt *at, const usage *use, const frl_backend *backend, int threads) {
     const frl_node *node = use->node;
     *at = (attempt){use, backend};
-    at->call =
-        (frl_call){.attributes = node->attributes, .relu = use->tail & RELU, .threads = threads};
+    // Winograd's method spreads NaN over a tile, so it is the plain way that must not.
+    at->call = (frl_call){.attributes = node->attributes,
+                          .epsilon = 0.25,
+                          .relu = use->tail & RELU,
+                          .sums_plainly = use->has_nan,
+                          .stored = use->trial->number % 3 ? ~FRL_OPERAND(0) : 0,
+                          .threads = threads};
     for (int i = 0; i < SLOTS; i++) {
         frl_value value = i < FRL_MAX_INPUTS ? node->inputs[i] : node->outputs[i - FRL_MAX_INPUTS];
-        if ((i == FRL_TAIL_BIAS && use->tail & BIAS) || (i == FRL_TAIL_GATE && use->tail & GATE) ||
-            (i == FRL_TAIL_RESIDUAL && use->tail & RESIDUAL))
-            value = node->outputs[0];
+        if (use->tail & stage_of(i)) value = node->outputs[0];
         if (!value) continue;
         frl_tensor *tensor = &at->tensors[i];
         *tensor = *rig_tensor(&use->trial->rig, value);
         tensor->data = NULL;
-        if (i == FRL_TAIL_BIAS) tensor->shape = FERRULE_SHAPE(frl_shape_channels(&tensor->shape));
+        if (stage_of(i) & (BIAS | NORMALIZE))
+            tensor->shape = FERRULE_SHAPE(frl_shape_channels(&tensor->shape));
         *(i < FRL_MAX_INPUTS ? &at->call.inputs[i] : &at->call.outputs[i - FRL_MAX_INPUTS]) =
             tensor;
     }
@@ -135,7 +147,8 @@ static void write_operand(const usage *use, int index, const frl_tensor *tensor)
         frl_convert(tensor->dtype, tensor->data, tensor->dtype,
                     rig_tensor(&use->trial->rig, value)->data, count);
     } else { // Part of the tail. Some gates are exactly zero.
-        for (int64_t i = 0; i < count; i++) frl_set(tensor, i, (double)roll(&dice, -7, 7) / 4);
+        for (int64_t i = 0; i < count; i++)
+            frl_set(tensor, i, (double)roll(&dice, index == FRL_TAIL_VARIANCE ? 4 : -7, 7) / 4);
     }
     for (int i = 0; i < 2 && index == 0 && use->has_nan; i++)
         frl_set(tensor, roll(&dice, 0, count - 1), NAN);
@@ -191,6 +204,11 @@ static void run(attempt *at) {
     }
     at->call.pool = frl_pool_acquire(contexts[at->call.threads]->pool);
     frl_float_mode mode = frl_float_mode_enter();
+    if (at->use->is_packed) {
+        void *pack = open_buffer(&at->buffers[PACK], at->call.kernel->packed_bytes(&at->call), 0);
+        at->call.kernel->pack(&at->call, pack);
+        at->call.packed = pack;
+    }
     at->call.kernel->run(&at->call);
     frl_float_mode_leave(mode);
     frl_pool_release(at->call.pool);
@@ -198,6 +216,7 @@ static void run(attempt *at) {
         if (at->buffers[i].block && !guards_are_intact(&at->buffers[i]))
             reject(at, "it wrote outside %s",
                    i == SCRATCH         ? "its scratch"
+                   : i == PACK          ? "its pack"
                    : i < FRL_MAX_INPUTS ? "an operand"
                                         : "an output");
 }
@@ -234,6 +253,14 @@ static void check_backend(const usage *use, const frl_backend *backend, const at
         compare(&shared, &alone, true, "on one thread");
         release(&shared);
     }
+    if (alone.call.kernel->pack && alone.call.kernel->packed_bytes(&alone.call)) {
+        usage packed = *use;
+        packed.is_packed = true;
+        assert_true(choose(&shared, &packed, backend, 1 + use->trial->number % 2));
+        run(&shared);
+        compare(&shared, &alone, true, "without a pack");
+        release(&shared);
+    }
     release(&alone);
 }
 
@@ -252,8 +279,8 @@ static void check_usage(usage use) {
 static void check_node(const op_trial *trial, const frl_node *node) {
     const frl_op *op = node->op;
     // The trials take the tails in turn, and every other one also goes bare.
-    _Static_assert(SMALL_TRIALS >= 2 * (TAILS - 1), "each tail needs a trial");
-    int tail = trial->scale == LARGE ? TAILS - 1 - trial->number : trial->number % (TAILS - 1) + 1;
+    _Static_assert(SMALL_TRIALS >= TAILS - 1, "each tail needs a trial");
+    int tail = trial->scale == LARGE ? TAILS - 1 - 3 * trial->number : trial->number + 1;
     usage use = {trial, node};
     if (op->takes_tail && trial->number % 2 == 0) check_usage(use);
     use.tail = op->takes_tail ? tail : 0;

@@ -2,6 +2,7 @@
 #include "support/rig.h"
 
 #include "base/text.h"
+#include "plan/cost.h"
 
 #include <string.h>
 
@@ -11,6 +12,7 @@ enum { CHANNELS = 3, MOST_BLOCKS = 12 };
 // is [batch, length, CHANNELS], and it starts as two copies of the input.
 //   d dense   c convolution   n batch normalisation   b bias   r relu   t tanh   v view   o dropout
 //   + add     * multiply      " copy the top          ~ swap the top two
+//   f normalisation by fixed statistics               p maximum pooling
 typedef struct {
     test_rig rig;
     frl_value stack[MOST_BLOCKS + 2], clock, result;
@@ -28,6 +30,14 @@ static frl_value batch_norm(test_rig *rig, frl_value x) {
                      &(frl_normalize_attributes){0.1, true});
 }
 
+static frl_value fixed_norm(test_rig *rig, frl_value x) {
+    ferrule_shape channels = FERRULE_SHAPE(CHANNELS);
+    frl_value mean = rig_stored(rig, channels, -1, 1), variance = rig_stored(rig, channels, 1, 2);
+    frl_value gamma = rig_weights(rig, channels), beta = rig_weights(rig, channels);
+    return frl_apply(&rig->graph, &frl_op_normalize, FRL_OPERANDS(x, mean, variance, gamma, beta),
+                     &(frl_normalize_attributes){0.1});
+}
+
 static frl_value add_block(machine *at, char letter, frl_value x) {
     static const frl_convolution_attributes convolution = {{1, true, {2}, {1}, {1}}, 1};
     test_rig *rig = &at->rig;
@@ -40,6 +50,9 @@ static frl_value add_block(machine *at, char letter, frl_value x) {
         return frl_convolution(graph, &convolution, x,
                                rig_weights(rig, FERRULE_SHAPE(2, CHANNELS, CHANNELS)));
     case 'n': return batch_norm(rig, x);
+    case 'f': return fixed_norm(rig, x);
+    case 'p':
+        return frl_pool_window(graph, &(frl_pool_attributes){convolution.window, FRL_MAXIMUM}, x);
     case 'b': return frl_add(graph, x, rig_weights(rig, FERRULE_SHAPE(CHANNELS)));
     case 'r': return frl_activate(graph, FRL_RELU, x);
     case 't': return frl_activate(graph, FRL_TANH, x);
@@ -94,10 +107,13 @@ typedef struct {
 static const fusion_case cases[] = {
     {"dense", "dbr", false, "matmul+bias+relu"},
     {"convolution", "cbr", false, "convolution+bias+relu"},
-    {"residual", "cbrcb+r", false, "convolution+bias+relu convolution+bias+residual+relu"},
-    {"residual_on_the_left", "db~+", false, "matmul+bias+residual"},
-    {"two_branches", "db~db+r", false, "matmul+bias matmul+bias+residual+relu"},
-    {"batch_norm", "cn+r", false, "convolution moments track normalize+residual+relu"},
+    {"residual", "cbrcb+r", false, "convolution+bias+relu convolution+bias+add+relu"},
+    {"residual_on_the_left", "db~+", false, "matmul+bias+add"},
+    {"two_branches", "db~db+r", false, "matmul+bias matmul+bias+add+relu"},
+    {"batch_norm", "cn+r", false, "convolution moments track normalize+add+relu"},
+    {"fixed_statistics", "cbf+r", false, "convolution+bias+normalize+add+relu"},
+    {"normalized_after_relu", "drf", false, "matmul+relu normalize"},
+    {"pooled_relu", "drp", true, "max_pool_gradient product_update"},
     {"bias_after_relu", "drb", false, "matmul+relu binary"},
     {"residual_after_relu", "dr+", false, "matmul+relu binary"},
     {"second_bias", "dbb", false, "matmul+bias binary"},
@@ -106,8 +122,8 @@ static const fusion_case cases[] = {
     {"value_added_to_itself", "d\"+", false, "matmul binary"},
     {"unused_branch", "cbt~d", false, "matmul"},
     {"unused_reader", "d\"t~r", false, "matmul+relu"},
-    {"relu_gradient_and_update", "drd", true, "matmul+gate product_update product_update"},
-    {"gradient_of_a_residual", "cr\"c+", true, "convolution_input_gradient+residual+gate"},
+    {"relu_gradient_and_update", "drd", true, "matmul+relu_gradient product_update product_update"},
+    {"gradient_of_a_residual", "cr\"c+", true, "convolution_input_gradient+add+relu_gradient"},
 };
 
 static void has_the_expected_steps(void **state) {
@@ -119,11 +135,9 @@ static void has_the_expected_steps(void **state) {
     rig_plan(&at.rig, true, row->trains ? at.result : FRL_NONE);
     frl_text text = {0};
     for (int64_t i = 0; i < at.rig.plan.step_count; i++) {
-        const frl_node *node = at.rig.plan.steps[i].node;
-        frl_text_format(&text, "%s%s%s%s%s%s", i ? " " : "", node->op->name,
-                        node->inputs[FRL_TAIL_BIAS] ? "+bias" : "",
-                        node->inputs[FRL_TAIL_RESIDUAL] ? "+residual" : "",
-                        node->relu ? "+relu" : "", node->inputs[FRL_TAIL_GATE] ? "+gate" : "");
+        char name[FRL_NAME_SIZE];
+        frl_step_name(name, &at.rig.plan.steps[i]);
+        frl_text_format(&text, "%s%s", i ? " " : "", name);
     }
     const char *steps = frl_text_string(&text);
     EXPECT(row->trains ? strstr(steps, row->steps) != NULL : strcmp(steps, row->steps) == 0,
@@ -133,7 +147,7 @@ static void has_the_expected_steps(void **state) {
 }
 
 static void draw_program(char program[MOST_BLOCKS + 1], test_dice *dice) {
-    static const char letters[] = "dddccnbbbrrrtvo\"\"\"+++*~~";
+    static const char letters[] = "dddccnffpbbbrrrtvo\"\"\"+++*~~";
     int64_t length = 0;
     for (int64_t wanted = roll(dice, 1, MOST_BLOCKS), depth = 1; length < wanted;) {
         char letter = letters[roll(dice, 0, sizeof letters - 2)];

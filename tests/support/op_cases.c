@@ -185,6 +185,30 @@ static frl_value convolution(op_trial *trial) {
                            window_weights(trial, &attributes.window, inputs, outputs * groups));
 }
 
+// Shapes that go by Winograd's method, with a window of side `variant`, and their neighbours.
+static frl_value square_convolution(op_trial *trial) {
+    static const int64_t large[LARGE_TRIALS][5] = {
+        {7, 13, 18, 16, 16}, {1, 8, 8, 70, 33}, {3, 9, 4, 20, 131}, {27, 8, 8, 17, 16},
+        {1, 30, 5, 32, 48},  {2, 7, 7, 133, 9}, {1, 1, 41, 24, 64}, {5, 20, 22, 8, 19}};
+    test_dice *dice = &trial->rig.dice;
+    int64_t size = trial->variant,
+            drawn[] = {roll(dice, 1, 2), draw_size(trial, 9), draw_size(trial, 9),
+                       8 + draw_size(trial, 12), 8 + draw_size(trial, 12)};
+    const int64_t *shape = trial->scale == LARGE ? large[trial->number] : drawn;
+    if (trial->scale == TINY) drawn[3] = drawn[4] = 2;
+    frl_convolution_attributes attributes = {{2, one_in(dice, 2), {size, size}, {1, 1}, {1, 1}}, 1};
+    frl_window *window = &attributes.window;
+    for (int axis = 0; axis < 2 && !window->same; axis++) {
+        window->before[axis] = roll(dice, 0, size);
+        window->after[axis] = frl_max(roll(dice, 0, size), size - shape[1 + axis]);
+        note(trial, "; padding %d+%d", (int)window->before[axis], (int)window->after[axis]);
+    }
+    trial->rig.batch = shape[0];
+    frl_value x = rig_input(&trial->rig, FERRULE_SHAPE(FERRULE_FREE, shape[1], shape[2], shape[3]));
+    return frl_convolution(&trial->rig.graph, &attributes, x,
+                           window_weights(trial, window, shape[3], shape[4]));
+}
+
 static int draw_axes(op_trial *trial) {
     return trial->scale == LARGE ? 2 : 1 + trial->number % 3;
 }
@@ -372,6 +396,8 @@ const op_case op_cases[] = {
     {"reshape", reshape},
     {"concat", concat},
     {"dropout", dropout},
+    {"convolution_3x3", square_convolution, 3},
+    {"convolution_5x5", square_convolution, 5},
     {"depthwise_convolution", depthwise_convolution},
     {"transposed_convolution", transposed_convolution},
     {"patches", patches},

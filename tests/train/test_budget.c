@@ -282,7 +282,7 @@ TEST(a_summary_foretells_the_allocators_peak) {
         "optimizer=lbfgs, trials=1",
         "optimizer=conjugate_gradient, trials=1, validation=0.5",
         "optimizer=adam, memory_limit=2M",
-        "optimizer=adam, memory_limit=2.5M, validation=0.5, patience=2",
+        "optimizer=adam, memory_limit=2.8M, validation=0.5, patience=2",
     };
     image_set images = new_images(NULL, 128, 16);
     for (size_t i = 0; i < 2 * COUNT(ways); i++) {

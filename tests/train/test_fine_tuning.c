@@ -84,8 +84,12 @@ TEST(frozen_layers_cost_no_gradient_and_no_state) {
     EXPECT_OK(ferrule_model_adapt(model, images.data));
     EXPECT_NEAR("trainable", summarized(model, "freeze_until=hidden", "parameters", "convolution_"),
                 24 * 3 + 3, 0);
-    assert_true(summarized(model, "freeze_until=hidden", "train_bytes", "normalize_") <
-                summarized(model, "", "train_bytes", NULL) / 2);
+    // A frozen body takes the memory of predicting, and little more.
+    double needed = summarized(model, "batch=512", "predict_bytes", NULL);
+    double frozen =
+        summarized(model, "freeze_until=hidden, batch=512", "train_bytes", "normalize_");
+    assert_true(frozen - needed <
+                (summarized(model, "batch=512", "train_bytes", NULL) - needed) / 2);
     EXPECT_OK(ferrule_model_fit(model, images.data, "freeze_until=hidden, epochs=1"));
     model_file file = file_of(model);
     file.bytes[file.size_bytes - 1] = '\0';

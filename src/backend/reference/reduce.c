@@ -112,5 +112,8 @@ void frl_reference_pool_spread(const frl_operands *operands) {
 }
 
 void frl_reference_max_pool_gradient(const frl_operands *operands) {
+    const frl_pool_attributes *pool = operands->call->attributes;
     backward(over_windows(operands), operands);
+    for (int64_t i = 0; pool->follows_relu && i < frl_shape_count(frl_output_shape(operands)); i++)
+        if (!(operands->in[0][i] > 0)) operands->out[0][i] = 0;
 }

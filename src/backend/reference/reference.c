@@ -8,6 +8,7 @@
 #include "op/recurrent.h"
 #include "op/sizes.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -36,12 +37,18 @@ static int64_t scratch_bytes(const frl_call *call) {
 
 static void apply_tail(const frl_operands *operands) {
     const double *bias = operands->in[FRL_TAIL_BIAS], *residual = operands->in[FRL_TAIL_RESIDUAL];
+    const double *mean = operands->in[FRL_TAIL_MEAN], *variance = operands->in[FRL_TAIL_VARIANCE];
+    const double *gamma = operands->in[FRL_TAIL_GAMMA], *beta = operands->in[FRL_TAIL_BETA];
     const double *gate = operands->in[FRL_TAIL_GATE];
     int64_t count = frl_shape_count(frl_output_shape(operands));
     int64_t channels = frl_shape_channels(frl_output_shape(operands));
     double *y = operands->out[0];
     for (int64_t i = 0; i < count; i++) {
         if (bias) y[i] += bias[i % channels];
+        if (mean)
+            y[i] = (y[i] - mean[i % channels]) * gamma[i % channels] /
+                       sqrt(variance[i % channels] + operands->call->epsilon) +
+                   beta[i % channels];
         if (residual) y[i] += residual[i];
         if (operands->call->relu && y[i] < 0) y[i] = 0;
         if (gate && !(gate[i] > 0)) y[i] = 0;

@@ -16,8 +16,19 @@ frl_bands frl_bands_of(const frl_geometry *geometry, int64_t channels) {
     bands.down = frl_divide_up(output[FRL_HEIGHT], FRL_MOST_BAND_CELLS / bands.width);
     bands.height = frl_divide_up(output[FRL_HEIGHT], bands.down);
     bands.count = geometry->batch * output[FRL_DEPTH] * bands.down * bands.across;
-    bands.row_size = reach(geometry, FRL_WIDTH, bands.width) * channels;
-    bands.plane_size = reach(geometry, FRL_HEIGHT, bands.height) * bands.row_size;
+    const int64_t *input = geometry->input;
+    for (int axis = 0; axis < FRL_MAX_AXES; axis++)
+        bands.is_padded |=
+            geometry->before[axis] > 0 ||
+            reach(geometry, axis, output[axis]) - geometry->before[axis] > input[axis];
+    if (bands.is_padded) {
+        bands.row_size = reach(geometry, FRL_WIDTH, bands.width) * channels;
+        bands.plane_size = reach(geometry, FRL_HEIGHT, bands.height) * bands.row_size;
+    } else {
+        bands.row_size = input[FRL_WIDTH] * channels;
+        bands.plane_size = frl_min(geometry->dilation[FRL_DEPTH], input[FRL_DEPTH]) *
+                           input[FRL_HEIGHT] * bands.row_size;
+    }
     return bands;
 }
 
@@ -57,7 +68,8 @@ static void copy_padded(real *to, const real *row, int64_t length, int64_t first
     memset(to + end, 0, (size_t)(count - end) * sizeof *to);
 }
 
-void frl_patch_fill(real *patch, const frl_bands *bands, const frl_band *band, const real *input) {
+const real *frl_patch_fill(real *room, const frl_bands *bands, const frl_band *band,
+                           const real *input) {
     const frl_geometry *geometry = &bands->geometry;
     const int64_t *sizes = geometry->input, row_size = sizes[FRL_WIDTH] * bands->channels;
     int64_t first[FRL_MAX_AXES];
@@ -65,15 +77,19 @@ void frl_patch_fill(real *patch, const frl_bands *bands, const frl_band *band, c
         first[axis] = band->start[axis] * geometry->stride[axis] - geometry->before[axis];
     int64_t rows = reach(geometry, FRL_HEIGHT, band->height);
     input += band->example * geometry->input_cells * bands->channels;
+    if (!bands->is_padded)
+        return input + (first[FRL_DEPTH] * sizes[FRL_HEIGHT] + first[FRL_HEIGHT]) * row_size +
+               first[FRL_WIDTH] * bands->channels;
     for (int64_t plane = 0; plane < geometry->size[FRL_DEPTH]; plane++) {
         int64_t z = first[FRL_DEPTH] + plane * geometry->dilation[FRL_DEPTH];
         for (int64_t row = 0, y = first[FRL_HEIGHT]; row < rows; row++, y++) {
             bool inside = z >= 0 && z < sizes[FRL_DEPTH] && y >= 0 && y < sizes[FRL_HEIGHT];
-            copy_padded(patch + plane * bands->plane_size + row * bands->row_size,
+            copy_padded(room + plane * bands->plane_size + row * bands->row_size,
                         inside ? input + (z * sizes[FRL_HEIGHT] + y) * row_size : input,
                         inside ? row_size : 0, first[FRL_WIDTH] * bands->channels, bands->row_size);
         }
     }
+    return room;
 }
 
 void frl_patch_windows(int64_t windows[FRL_MOST_BAND_CELLS], const frl_bands *bands,

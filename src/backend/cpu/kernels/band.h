@@ -1,6 +1,7 @@
 // Convolutions work a band at a time: a rectangle of one example's output cells, small enough that
 // the input under it stays in cache. That input is copied, with its padding, into a patch, where
-// every window is whole and a fixed offset leads to each tap.
+// every window is whole and a fixed offset leads to each tap. An input with no padding is its
+// own patch.
 #ifndef FRL_BACKEND_CPU_KERNELS_BAND_H
 #define FRL_BACKEND_CPU_KERNELS_BAND_H
 
@@ -15,6 +16,7 @@ typedef struct {
     int64_t height, width;        // Of a whole band, in output cells.
     int64_t down, across, count;  // Bands: down and across one plane, and in the whole batch.
     int64_t row_size, plane_size; // The patch has a plane for each tap in depth.
+    bool is_padded;
 } frl_bands;
 
 typedef struct {
@@ -34,7 +36,9 @@ frl_band frl_band_at(const frl_bands *bands, int64_t index);
 // Enough for any band of this geometry, and of any with a smaller input.
 int64_t frl_patch_size(const frl_geometry *geometry, int64_t channels);
 
-void frl_patch_fill(real *patch, const frl_bands *bands, const frl_band *band, const real *input);
+// Returns the patch, which is in `room` if it had to be copied.
+const real *frl_patch_fill(real *room, const frl_bands *bands, const frl_band *band,
+                           const real *input);
 
 // Where the window of each of a band's cells starts in the patch.
 void frl_patch_windows(int64_t windows[FRL_MOST_BAND_CELLS], const frl_bands *bands,

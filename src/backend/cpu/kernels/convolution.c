@@ -23,9 +23,11 @@ typedef struct {
     progression cells[FRL_MAX_AXES], taps[FRL_MAX_AXES];
     int64_t segment_count, segment_length;
 
-    real *weights, *patches;
+    bool packs, multiplies; // What is asked for.
+    real *weights;          // Of this sweep, by group. Those of the next follow.
+    real *patches;
     int64_t *segments;
-    int64_t group_size, patch_size;
+    int64_t tap_size, patch_size; // The first is for one group.
 } sweep;
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -52,6 +54,10 @@ static frl_geometry reversed(const frl_geometry *whole) {
     return geometry;
 }
 
+static int64_t weights_size(const sweep *job, int64_t taps) {
+    return taps * job->groups * job->tap_size;
+}
+
 static sweep describe(const frl_call *call, frl_scratch *scratch) {
     const frl_convolution_attributes *convolution = call->attributes;
     sweep job = {.call = call,
@@ -63,10 +69,9 @@ static sweep describe(const frl_call *call, frl_scratch *scratch) {
     job.outputs = frl_tensor_channels(call->outputs[0]) / job.groups;
     frl_geometry largest = job.backward ? reversed(&job.whole) : job.whole;
     job.is_depthwise = job.groups > 1 && job.inputs == 1 && job.outputs == 1;
-    job.group_size = job.is_depthwise ? job.whole.taps
-                                      : frl_panels_size(job.whole.taps * job.inputs, job.outputs);
+    job.tap_size = job.is_depthwise ? 1 : frl_panels_size(job.inputs, job.outputs);
     job.patch_size = frl_round_up(frl_patch_size(&largest, channels), FRL_ALIGNMENT);
-    job.weights = frl_scratch_take(scratch, job.groups * job.group_size, sizeof(real));
+    job.weights = frl_scratch_take(scratch, weights_size(&job, job.whole.taps), sizeof(real));
     job.patches = frl_scratch_take(scratch, call->threads * job.patch_size, sizeof(real));
     job.segments = frl_scratch_take(scratch, job.whole.taps, sizeof(int64_t));
     return job;
@@ -79,8 +84,9 @@ static int64_t scratch_bytes(const frl_call *call) {
 }
 
 static frl_panels group_weights(const sweep *job, int64_t group) {
-    return frl_panels_over(job->weights + group * job->group_size,
-                           job->bands.geometry.taps * job->inputs, job->outputs);
+    const int64_t taps = job->bands.geometry.taps;
+    return frl_panels_over(job->weights + group * taps * job->tap_size, taps * job->inputs,
+                           job->outputs);
 }
 
 static void pack_tap(const void *opaque, int64_t tap, int worker) {
@@ -151,9 +157,10 @@ static void run_band(const void *opaque, int64_t task, int worker) {
     const sweep *job = opaque;
     frl_band band = frl_band_at(&job->bands, task);
     int64_t windows[FRL_MOST_BAND_CELLS], results[FRL_MOST_BAND_CELLS];
-    real *patch = job->patches + worker * job->patch_size;
-    if (job->segment_count)
-        frl_patch_fill(patch, &job->bands, &band, frl_input(job->call, job->backward ? 2 : 0));
+    real *room = job->patches + worker * job->patch_size;
+    const real *source = frl_input(job->call, job->backward ? 2 : 0);
+    const real *patch =
+        job->segment_count ? frl_patch_fill(room, &job->bands, &band, source) : room;
     frl_patch_windows(windows, &job->bands, &band);
     locate_results(results, job, &band);
     if (job->is_depthwise) {
@@ -172,8 +179,8 @@ static void run_band(const void *opaque, int64_t task, int worker) {
     for (int64_t group = 0; group < job->groups; group++) multiply_group(product, job, group);
 }
 
-static void run_sweep(sweep *job, const frl_geometry *geometry) {
-    job->bands = frl_bands_of(geometry, job->groups * job->inputs);
+static void multiply_bands(sweep *job) {
+    const frl_geometry *geometry = &job->bands.geometry;
     // Taps side by side in the patch make one long segment.
     bool joins = job->groups == 1 && geometry->dilation[FRL_WIDTH] == 1;
     int64_t joined = joins ? geometry->size[FRL_WIDTH] : 1;
@@ -181,17 +188,22 @@ static void run_sweep(sweep *job, const frl_geometry *geometry) {
     job->segment_count = geometry->taps / joined;
     for (int64_t i = 0; i < job->segment_count; i++)
         job->segments[i] = frl_patch_tap(&job->bands, i * joined);
-    frl_pool *pool = job->call->pool;
-    frl_parallel(job->groups * job->group_size > FRL_GRAIN ? pool : NULL, geometry->taps, pack_tap,
-                 job);
-    frl_parallel(pool, job->bands.count, run_band, job);
+    frl_parallel(job->call->pool, job->bands.count, run_band, job);
 }
 
-static void forward(const frl_call *call) {
-    sweep job = describe(call, &(frl_scratch){call->scratch});
+static void run_sweep(sweep *job, const frl_geometry *geometry) {
+    const int64_t size = weights_size(job, geometry->taps);
+    job->bands = frl_bands_of(geometry, job->groups * job->inputs);
+    if (job->packs)
+        frl_parallel(size > FRL_GRAIN ? job->call->pool : NULL, geometry->taps, pack_tap, job);
+    if (job->multiplies) multiply_bands(job);
+    job->weights += size;
+}
+
+static void go_forward(sweep *job) {
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
-        job.cells[axis] = job.taps[axis] = (progression){0, 1};
-    run_sweep(&job, &job.whole);
+        job->cells[axis] = job->taps[axis] = (progression){0, 1};
+    run_sweep(job, &job->whole);
 }
 
 // Input cell i meets output cell o through tap t if i + before = o * stride + t * dilation.
@@ -208,22 +220,48 @@ static void choose_phase(sweep *job, frl_geometry *geometry, int axis, int64_t p
     geometry->taps *= last < 0 ? 0 : geometry->size[axis];
 }
 
-static void backward(const frl_call *call) {
-    sweep job = describe(call, &(frl_scratch){call->scratch});
+// Each tap belongs to one phase.
+static void go_backward(sweep *job) {
     int64_t phases[FRL_MAX_AXES], count = 1;
     for (int axis = 0; axis < FRL_MAX_AXES; axis++)
-        count *= phases[axis] = frl_min(job.whole.stride[axis], job.whole.input[axis]);
+        count *= phases[axis] = frl_min(job->whole.stride[axis], job->whole.input[axis]);
     for (int64_t index = 0; index < count; index++) {
-        frl_geometry geometry = reversed(&job.whole);
+        frl_geometry geometry = reversed(&job->whole);
         geometry.taps = 1;
         int64_t rest = index;
         for (int axis = FRL_WIDTH; axis >= 0; rest /= phases[axis--])
-            choose_phase(&job, &geometry, axis, rest % phases[axis]);
-        run_sweep(&job, &geometry);
+            choose_phase(job, &geometry, axis, rest % phases[axis]);
+        run_sweep(job, &geometry);
     }
 }
 
+static void run(const frl_call *call) {
+    sweep job = describe(call, &(frl_scratch){call->scratch});
+    job.packs = !call->packed;
+    job.multiplies = true;
+    if (call->packed) job.weights = (real *)call->packed;
+    (job.backward ? go_backward : go_forward)(&job);
+}
+
+// Going back, the phases depend on the padding, and so a pack serves only where that is fixed.
+static int64_t packed_bytes(const frl_call *call) {
+    const frl_window *window = &((const frl_convolution_attributes *)call->attributes)->window;
+    sweep job = describe(call, &(frl_scratch){.only_measures = true});
+    for (int axis = 0; axis < FRL_MAX_AXES && job.backward; axis++) {
+        int64_t stride = job.whole.stride[axis], cells = job.whole.input[axis];
+        if (cells < stride || (window->same && cells % stride != 0)) return 0;
+    }
+    return frl_round_up(weights_size(&job, job.whole.taps), 2) * (int64_t)sizeof(real);
+}
+
+static void pack(const frl_call *call, void *to) {
+    sweep job = describe(call, &(frl_scratch){.only_measures = true});
+    job.packs = true;
+    job.weights = to;
+    (job.backward ? go_backward : go_forward)(&job);
+}
+
 const frl_kernel FRL_KERNELS(convolution)[] = {
-    {&frl_op_convolution, forward, scratch_bytes},
-    {&frl_op_convolution_input_gradient, backward, scratch_bytes},
+    {&frl_op_convolution, run, scratch_bytes, pack, packed_bytes, 1},
+    {&frl_op_convolution_input_gradient, run, scratch_bytes, pack, packed_bytes, 1},
     {0}};

@@ -1,21 +1,22 @@
 // The weight gradient of a convolution: for each band, the patch read with a row for each tap and
-// channel, times dy. The bands are cut into slices by shape alone; each slice has a sum of its own,
-// and those are added in order.
+// channel, times dy.
 #include "backend/cpu/kernels/band.h"
 #include "backend/cpu/kernels/depthwise.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/partials.h"
 #include "backend/cpu/kernels/tile.h"
 
-enum { MOST_COLUMNS = 128, MOST_SLICES = 32, MOST_PARTIAL_VALUES = 320 * 1024 };
+enum { MOST_COLUMNS = 128 };
 
 typedef struct {
     const frl_call *call;
     frl_bands bands;
     int64_t groups, inputs, outputs; // The last two are channels of a group.
-    int64_t weight_count, slices, column_blocks;
+    int64_t column_blocks;
 
     int64_t *rows;
-    real *partials, *buffers; // The first slice needs no partial sum: it has the result.
+    frl_partials sums;
+    real *buffers;
     int64_t patch_size, worker_size;
 } gradient_job;
 
@@ -27,18 +28,14 @@ static gradient_job describe(const frl_call *call, frl_scratch *scratch) {
                         .bands.geometry = geometry,
                         .groups = convolution->groups,
                         .inputs = channels / convolution->groups,
-                        .outputs = frl_tensor_channels(call->inputs[2]) / convolution->groups,
-                        .weight_count = frl_tensor_count(call->outputs[0])};
+                        .outputs = frl_tensor_channels(call->inputs[2]) / convolution->groups};
     job.column_blocks = frl_divide_up(job.outputs, MOST_COLUMNS);
-    for (job.slices = MOST_SLICES; job.slices > (job.column_blocks > 1 ? 1 : 2) &&
-                                   job.slices * job.weight_count > MOST_PARTIAL_VALUES;)
-        job.slices /= 2;
-    job.slices = frl_min(job.slices, geometry.batch * geometry.output_cells);
+    job.sums =
+        frl_partials_take(scratch, call, job.column_blocks, geometry.batch * geometry.output_cells);
     job.patch_size = frl_round_up(frl_patch_size(&geometry, channels), FRL_ALIGNMENT);
     job.worker_size =
         job.patch_size + frl_panels_size(FRL_MOST_BAND_CELLS, frl_min(job.outputs, MOST_COLUMNS));
     job.rows = frl_scratch_take(scratch, geometry.taps * job.inputs, sizeof(int64_t));
-    job.partials = frl_scratch_take(scratch, (job.slices - 1) * job.weight_count, sizeof(real));
     job.buffers = frl_scratch_take(scratch, call->threads * job.worker_size, sizeof(real));
     return job;
 }
@@ -61,11 +58,11 @@ static void sum_slice(const void *opaque, int64_t task, int worker) {
     const gradient_job *job = opaque;
     const frl_bands *bands = &job->bands;
     int64_t slice = task / job->column_blocks, column = task % job->column_blocks * MOST_COLUMNS;
-    int64_t first = frl_part_start(bands->count, job->slices, slice);
-    int64_t end = frl_part_start(bands->count, job->slices, slice + 1);
+    int64_t first = frl_part_start(bands->count, job->sums.slices, slice);
+    int64_t end = frl_part_start(bands->count, job->sums.slices, slice + 1);
     int64_t channels = job->groups * job->outputs;
-    real *sum = slice ? job->partials + (slice - 1) * job->weight_count : frl_output(job->call, 0);
-    real *patch = job->buffers + worker * job->worker_size;
+    real *sum = frl_partial(&job->sums, slice);
+    real *room = job->buffers + worker * job->worker_size;
     frl_product product = {.rows = bands->geometry.taps * job->inputs,
                            .columns = frl_min(MOST_COLUMNS, job->outputs - column),
                            .a_rows.offsets = job->rows,
@@ -75,7 +72,7 @@ static void sum_slice(const void *opaque, int64_t task, int worker) {
     for (int64_t index = first; index < end; index++) {
         frl_band band = frl_band_at(bands, index);
         int64_t cells = band.height * band.width;
-        frl_patch_fill(patch, bands, &band, frl_input(job->call, 1));
+        const real *patch = frl_patch_fill(room, bands, &band, frl_input(job->call, 1));
         if (job->groups > 1 && job->inputs == 1 && job->outputs == 1) {
             int64_t windows[FRL_MOST_BAND_CELLS];
             frl_patch_windows(windows, bands, &band);
@@ -91,7 +88,7 @@ static void sum_slice(const void *opaque, int64_t task, int worker) {
             const real *dy = band_gradient(job, &band) + group * job->outputs + column;
             product.a = patch + group * job->inputs;
             product.c = sum + group * job->outputs + column;
-            product.b = frl_panels_over(patch + job->patch_size, cells, product.columns);
+            product.b = frl_panels_over(room + job->patch_size, cells, product.columns);
             if (product.b.width == channels && product.columns == channels) {
                 product.b.values = (real *)dy; // It is one panel already.
             } else {
@@ -102,32 +99,16 @@ static void sum_slice(const void *opaque, int64_t task, int worker) {
     }
 }
 
-enum { MERGED_AT_ONCE = 1024 };
-
-static void add_slices(const void *opaque, int64_t task, int worker) {
-    (void)worker;
-    const gradient_job *job = opaque;
-    real *result = frl_output(job->call, 0);
-    int64_t end = frl_min((task + 1) * MERGED_AT_ONCE, job->weight_count);
-    for (int64_t slice = 1; slice < job->slices; slice++) {
-        const real *partial = job->partials + (slice - 1) * job->weight_count;
-        for (int64_t i = task * MERGED_AT_ONCE; i < end; i += LANES)
-            vector_store(result + i,
-                         vector_load(result + i, end - i) + vector_load(partial + i, end - i),
-                         end - i);
-    }
-}
-
 static void run(const frl_call *call) {
     gradient_job job = describe(call, &(frl_scratch){call->scratch});
     job.bands = frl_bands_of(&job.bands.geometry, job.groups * job.inputs);
-    job.slices = frl_min(job.slices, job.bands.count);
+    job.sums.slices = frl_min(job.sums.slices, job.bands.count);
     for (int64_t tap = 0; tap < job.bands.geometry.taps; tap++) {
         int64_t offset = frl_patch_tap(&job.bands, tap);
         for (int64_t i = 0; i < job.inputs; i++) job.rows[tap * job.inputs + i] = offset + i;
     }
-    frl_parallel(call->pool, job.slices * job.column_blocks, sum_slice, &job);
-    frl_parallel(call->pool, frl_divide_up(job.weight_count, MERGED_AT_ONCE), add_slices, &job);
+    frl_parallel(call->pool, job.sums.slices * job.column_blocks, sum_slice, &job);
+    frl_partials_add(&job.sums, call->pool);
 }
 
 const frl_kernel FRL_KERNELS(convolution_weights)[] = {

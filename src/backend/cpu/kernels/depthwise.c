@@ -18,10 +18,11 @@ FRL_INLINE void filter_cells(const frl_depthwise_band *band, const real *weights
             sums[i] =
                 vector_multiply_add(vector_load(x[i] + band->taps[tap], count), weight, sums[i]);
     }
+    const frl_tail_lanes lanes = frl_tail_at(tail, channel, count);
 #pragma GCC unroll 4
     for (int i = 0; i < CELLS; i++) {
         int64_t at = results[frl_min(first + i, band->cells - 1)] + channel;
-        vector_store(y + at, frl_tail_apply(tail, sums[i], at, channel, count), count);
+        vector_store(y + at, frl_tail_apply(&lanes, sums[i], at, count), count);
     }
 }
 

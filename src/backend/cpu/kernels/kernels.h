@@ -7,7 +7,8 @@
 
 #define FRL_KERNELS(file) FRL_PER_ISA(file##_kernels)
 
-// One line for each file: those that are written over `real`, and then the rest.
+// One line for each file: those that are written over `real`, and then all. The first kernel for an
+// op is the one that is used.
 // clang-format off
 #define FRL_REAL_KERNEL_FILES(X) \
     X(convolution) \
@@ -15,6 +16,8 @@
     X(matmul) \
     X(update)
 #define FRL_KERNEL_FILES(X) \
+    X(winograd) \
+    X(winograd_weights) \
     FRL_REAL_KERNEL_FILES(X) \
     X(activate) \
     X(attending) \
@@ -34,5 +37,7 @@
 
 #define FRL_DECLARE_KERNELS(file) extern const frl_kernel FRL_KERNELS(file)[];
 FRL_KERNEL_FILES(FRL_DECLARE_KERNELS)
+
+frl_peak FRL_PER_ISA(measure_peak)(frl_pool *pool, int threads, void *zeros, int64_t size_bytes);
 
 #endif

@@ -1,5 +1,7 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/kernels/matrices.h"
+#include "backend/cpu/kernels/one_row.h"
+#include "backend/cpu/kernels/panels.h"
 #include "op/math.h"
 
 // `updater` is the place for one, if the op needs it.
@@ -19,7 +21,8 @@ static frl_matrices describe(const frl_call *call, const frl_updater *updater) {
                           .b_stride = frl_tensor_channels(operands[1]),
                           .c_stride = frl_tensor_channels(result),
                           .tail = frl_tail_of(call),
-                          .updater = updates ? updater : NULL};
+                          .updater = updates ? updater : NULL,
+                          .packed_b = call->packed};
 }
 
 static int64_t scratch_bytes(const frl_call *call) {
@@ -28,11 +31,30 @@ static int64_t scratch_bytes(const frl_call *call) {
     return frl_matrices_bytes(&matrices) * call->threads;
 }
 
+static bool is_one_row(const frl_call *call, const frl_matrices *matrices) {
+    return matrices->rows == 1 && matrices->form == FRL_PRODUCT && call->stored & FRL_OPERAND(1);
+}
+
 static void run(const frl_call *call) {
     frl_updater updater = {0};
     frl_matrices matrices = describe(call, &updater);
     if (matrices.updater) updater = frl_updater_of(call);
-    frl_multiply_matrices(&matrices, call->pool, call->threads, call->scratch);
+    if (is_one_row(call, &matrices)) {
+        frl_multiply_one_row(&matrices, call->pool, call->threads);
+    } else {
+        frl_multiply_matrices(&matrices, call->pool, call->threads, call->scratch);
+    }
+}
+
+static int64_t packed_bytes(const frl_call *call) {
+    frl_matrices matrices = describe(call, NULL);
+    if (is_one_row(call, &matrices)) return 0;
+    return frl_panels_size(matrices.depth, matrices.columns) * (int64_t)sizeof(real);
+}
+
+static void pack(const frl_call *call, void *to) {
+    frl_matrices matrices = describe(call, NULL);
+    frl_matrices_pack(&matrices, to);
 }
 
 // The first of a batch of products.
@@ -73,7 +95,8 @@ static void run_batched(const frl_call *call) {
     frl_parallel(call->pool, frl_divide_up(job.count, job.at_once), multiply_some, &job);
 }
 
-const frl_kernel FRL_KERNELS(matmul)[] = {{&frl_op_batched_matmul, run_batched, batched_bytes},
-                                          {&frl_op_matmul, run, scratch_bytes},
-                                          {&frl_op_product_update, run, scratch_bytes},
-                                          {0}};
+const frl_kernel FRL_KERNELS(matmul)[] = {
+    {&frl_op_batched_matmul, run_batched, batched_bytes},
+    {&frl_op_matmul, run, scratch_bytes, pack, packed_bytes, 1},
+    {&frl_op_product_update, run, scratch_bytes},
+    {0}};

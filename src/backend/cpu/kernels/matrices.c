@@ -1,12 +1,11 @@
 // A task is a block of the result; it walks the shared axis in stretches, packing each stretch of b
-// into its own cache. Only the stretches decide the order of the sums, so the blocks are free to
-// suit the number of threads.
+// into its own cache. The blocks have no say in the order of the sums, so they are free to suit the
+// number of threads.
 #include "backend/cpu/kernels/matrices.h"
 
 #include "backend/cpu/kernels/tile.h"
 
 enum {
-    MOST_DEPTH = 256,
     MOST_COLUMNS = 256,
     MOST_ROWS = 528,
     FEW_ROWS = 8,               // So few do not repay packing b.
@@ -30,7 +29,8 @@ static int64_t spread_stride(int64_t values) {
 }
 
 static buffers take_buffers(frl_scratch *scratch, const frl_matrices *of) {
-    int64_t depth = frl_min(of->depth, MOST_DEPTH), columns = frl_min(of->columns, MOST_COLUMNS);
+    int64_t depth = frl_min(of->depth, FRL_MOST_STRETCH),
+            columns = frl_min(of->columns, MOST_COLUMNS);
     int64_t rows = frl_min(of->rows, MOST_ROWS);
     bool transposed = of->form == FRL_PRODUCT_TRANSPOSED_A;
     buffers own;
@@ -62,11 +62,25 @@ static void place_a(frl_product *product, const frl_matrices *of, real *buffer, 
     product->a_step = step;
 }
 
+// Blocks start at multiples of PANEL_WIDTH, so these panels are not evened out.
+static frl_panels whole_panels(const frl_matrices *of, const real *values) {
+    int64_t width = frl_min(frl_round_up(of->columns, LANES), PANEL_WIDTH);
+    return (frl_panels){(real *)values, width, width, of->depth * width};
+}
+
+void frl_matrices_pack(const frl_matrices *matrices, real *to) {
+    (matrices->form == FRL_PRODUCT_TRANSPOSED_B ? frl_pack_transposed : frl_pack)(
+        whole_panels(matrices, to), matrices->b, matrices->b_stride, matrices->depth,
+        matrices->columns);
+}
+
 static void place_b(frl_product *product, const frl_matrices *of, real *buffer, int64_t column,
                     int64_t k) {
     int64_t depth = product->segment_length, columns = product->columns, stride = of->b_stride;
     product->b = frl_panels_over(buffer, depth, columns);
-    if (of->form == FRL_PRODUCT_TRANSPOSED_B) {
+    if (of->packed_b) {
+        product->b = frl_panels_from(whole_panels(of, of->packed_b), k, column);
+    } else if (of->form == FRL_PRODUCT_TRANSPOSED_B) {
         frl_pack_transposed(product->b, of->b + column * stride + k, stride, depth, columns);
     } else if (product->rows <= FEW_ROWS && columns % LANES == 0) {
         product->b = frl_panels_in_place(of->b + k * stride + column, stride);
@@ -151,7 +165,7 @@ void frl_multiply_matrices(const frl_matrices *matrices, frl_pool *pool, int thr
                     .block_rows = block_size(rows, by_columns ? 1 : parts, MOST_ROWS, 2),
                     .block_columns =
                         block_size(columns, by_columns ? parts : 1, MOST_COLUMNS, PANEL_WIDTH),
-                    .stretch = block_size(matrices->depth, 1, MOST_DEPTH, 4),
+                    .stretch = frl_stretch(matrices->depth),
                     .scratch = scratch,
                     .worker_bytes = frl_matrices_bytes(matrices)};
     job.row_blocks = frl_divide_up(rows, job.block_rows);

@@ -15,13 +15,26 @@ typedef struct {
     int64_t a_stride, b_stride, c_stride;
     frl_tail tail;
     const frl_updater *updater; // If set, the product is the gradient of its weights, and c unused.
+    const real *packed_b;       // From frl_matrices_pack, or NULL.
 } frl_matrices;
 
+// The shared axis is summed in even stretches, which alone decide the order of the sums.
+enum { FRL_MOST_STRETCH = 256 };
+
+static inline int64_t frl_stretch(int64_t depth) {
+    int64_t count = frl_divide_up(depth, FRL_MOST_STRETCH);
+    return frl_min(frl_round_up(frl_divide_up(depth, count), 4), depth);
+}
+
 #define frl_matrices_bytes FRL_PER_ISA(matrices_bytes)
+#define frl_matrices_pack FRL_PER_ISA(matrices_pack)
 #define frl_multiply_matrices FRL_PER_ISA(multiply_matrices)
 
 // The scratch for each thread. It reads no data, and does not shrink as a size grows.
 int64_t frl_matrices_bytes(const frl_matrices *matrices);
+
+// Packs all of b, into frl_panels_size(depth, columns) values.
+void frl_matrices_pack(const frl_matrices *matrices, real *to);
 
 // `pool` has up to `threads` workers, or is NULL.
 void frl_multiply_matrices(const frl_matrices *matrices, frl_pool *pool, int threads,

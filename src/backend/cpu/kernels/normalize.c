@@ -100,19 +100,24 @@ static void moments(const frl_call *call) {
     }
 }
 
+// Down a few rows at a time, with what depends on the channel held in registers.
 static void normalize_range(const frl_call *call, int64_t first, int64_t end) {
     const int64_t channels = frl_tensor_channels(call->inputs[X]);
-    const float *x = frl_input(call, X), *mean = frl_input(call, MEAN), *beta = frl_input(call, 4);
-    const float *scale = per_channel(call, 0);
-    const frl_tail tail = frl_tail_of(call);
+    const int64_t block = (channels > 64 ? 4 : 16) * channels;
+    const float *x = frl_input(call, X);
+    const frl_tail whole = frl_tail_of(call);
     float *y = frl_output(call, 0);
-    for (int64_t row = first * channels; row < end * channels; row += channels) {
-        for (int64_t i = 0; i < channels; i += LANES) {
-            int64_t count = channels - i;
-            vector distance = vector_load(x + row + i, count) - vector_load(mean + i, count);
-            vector result = vector_multiply_add(distance, vector_load(scale + i, count),
-                                                vector_load(beta + i, count));
-            vector_store(y + row + i, frl_tail_apply(&tail, result, row + i, i, count), count);
+    for (int64_t start = first * channels; start < end * channels; start += block) {
+        const int64_t stop = frl_min(start + block, end * channels);
+        for (int64_t i = 0, count = channels; count > 0; i += LANES, count -= LANES) {
+            const vector mean = vector_load(frl_input(call, MEAN) + i, count);
+            const vector scale = vector_load(per_channel(call, 0) + i, count);
+            const vector beta = vector_load(frl_input(call, 4) + i, count);
+            const frl_tail_lanes tail = frl_tail_at(&whole, i, count);
+            for (int64_t at = start + i; at < stop; at += channels) {
+                vector result = vector_multiply_add(vector_load(x + at, count) - mean, scale, beta);
+                vector_store(y + at, frl_tail_apply(&tail, result, at, count), count);
+            }
         }
     }
 }

@@ -52,6 +52,13 @@ static window row_window(const pooling *job, int64_t row) {
                 row % height);
 }
 
+// The commonest window gets loops of known length.
+static const window two_by_two = {0, {1, 2, 2}};
+
+FRL_INLINE bool is_two_by_two(const window *part) {
+    return part->size[FRL_DEPTH] == 1 && part->size[FRL_HEIGHT] == 2 && part->size[FRL_WIDTH] == 2;
+}
+
 static float share(const pooling *job, const window *part) {
     if (job->pool.reduction != FRL_MEAN) return 1;
     int64_t inside = part->size[FRL_DEPTH] * part->size[FRL_HEIGHT] * part->size[FRL_WIDTH];
@@ -82,7 +89,12 @@ static void pool_range(const frl_call *call, int64_t first, int64_t end) {
         const window common = row_window(&job, row);
         for (int64_t cell = 0; cell < width; cell++, y += channels) {
             const window part = clip(common, &job, FRL_WIDTH, cell);
-            for (int64_t i = 0; i < channels; i += LANES) {
+            int64_t i = 0;
+            if (job.pool.reduction == FRL_MAXIMUM && is_two_by_two(&part))
+                for (; i + LANES <= channels; i += LANES)
+                    vector_store(y + i, gather(&job, &two_by_two, x + part.offset + i, LANES, true),
+                                 LANES);
+            for (; i < channels; i += LANES) {
                 const float *from = x + part.offset + i;
                 vector result =
                     job.pool.reduction == FRL_MAXIMUM
@@ -131,12 +143,17 @@ FRL_INLINE void scatter_rows(const frl_call *call, int64_t first, int64_t end, b
             for (int64_t i = 0; i < channels; i += LANES) {
                 int64_t from = (row * width + cell) * channels + i, to = part.offset + i;
                 vector gradient = vector_load(dy + from, channels - i);
-                if (y) {
-                    scatter(&job, &part, dx + to, x + to, gradient,
-                            vector_load(y + from, channels - i), channels - i, adds);
-                } else {
+                if (!y) {
                     scatter(&job, &part, dx + to, NULL, share(&job, &part) * gradient, gradient,
                             channels - i, adds);
+                    continue;
+                }
+                vector largest = vector_load(y + from, channels - i);
+                if (job.pool.follows_relu) gradient = vector_keep(largest > 0, gradient);
+                if (is_two_by_two(&part) && channels - i >= LANES) {
+                    scatter(&job, &two_by_two, dx + to, x + to, gradient, largest, LANES, adds);
+                } else {
+                    scatter(&job, &part, dx + to, x + to, gradient, largest, channels - i, adds);
                 }
             }
         }

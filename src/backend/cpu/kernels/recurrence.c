@@ -47,6 +47,7 @@ frl_recurrence frl_recurrence_of(const frl_call *call, frl_scratch *scratch) {
             frl_scratch_take(scratch, frl_panels_size(depth, columns), sizeof(float)), depth,
             columns);
     }
+    job.loop_bytes = scratch->used_bytes;
     frl_packing_take_scratch(&job.packing, scratch);
     return job;
 }
@@ -72,19 +73,31 @@ static void pack_panel(const void *opaque, int64_t panel, int worker) {
     }
 }
 
+static void pack_part(const frl_recurrence *job, int index) {
+    if (job->parts[index].columns == 0) return;
+    frl_parallel(job->cell.units * job->width > FRL_GRAIN ? job->call->pool : NULL,
+                 frl_divide_up(part_width(job, index), job->parts[index].panels.width), pack_panel,
+                 &(packing_job){job, index});
+}
+
+void frl_recurrence_pack(const frl_recurrence *job) {
+    for (int index = 0; index < FRL_LOOP_PARTS; index++) pack_part(job, index);
+}
+
 void frl_recurrence_prepare(frl_recurrence *job) {
     const frl_call *call = job->call;
     frl_packing_fill(&job->packing);
     int64_t weights = job->cell.units * job->width;
     for (int index = 0; index < FRL_LOOP_PARTS; index++) {
         frl_loop_part *part = &job->parts[index];
-        if (!job->backward && job->packing.rows <= FEW_ROWS && part->columns % LANES == 0) {
+        if (call->packed && part->columns) {
+            part->panels.values =
+                (float *)call->packed + (part->panels.values - (float *)call->scratch);
+        } else if (!job->backward && job->packing.rows <= FEW_ROWS && part->columns % LANES == 0) {
             part->panels =
                 frl_panels_in_place(frl_input(call, FRL_RECURRENT_LOOP) + part->first, job->width);
-        } else if (part->columns) {
-            frl_parallel(weights > FRL_GRAIN ? call->pool : NULL,
-                         frl_divide_up(part_width(job, index), part->panels.width), pack_panel,
-                         &(packing_job){job, index});
+        } else {
+            pack_part(job, index);
         }
     }
     double worth = (double)job->packing.rows * (double)weights / WORTH_A_THREAD;
@@ -107,8 +120,11 @@ void frl_team_multiply(const frl_recurrence *job, frl_team_rows team, float *rec
                            .segment_length = depth,
                            .c_rows.stride = job->teams * job->stride,
                            .accumulates = adds};
-    for (int64_t column = 0; column < width; column += product.columns) {
-        product.columns = frl_min(count * panels->width, width - column);
+    // Each step starts with the part of R that the last ended with, which is still in cache.
+    const int64_t chunk = count * panels->width, chunks = frl_divide_up(width, chunk);
+    for (int64_t i = 0; i < chunks; i++) {
+        const int64_t column = (team.is_odd ? chunks - 1 - i : i) * chunk;
+        product.columns = frl_min(chunk, width - column);
         product.b = frl_panels_from(*panels, 0, column);
         product.c = row + to + column;
         frl_multiply_tiles(&product);

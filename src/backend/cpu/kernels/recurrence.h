@@ -28,22 +28,28 @@ typedef struct {
     int64_t stride; // From one saved row to the next.
     frl_packing packing;
     frl_loop_part parts[FRL_LOOP_PARTS];
+    int64_t loop_bytes; // Of both parts' panels.
     int64_t teams;
 } frl_recurrence;
 
 // A team's rows at one step: those of ranks first, first + teams, and so on.
 typedef struct {
     int64_t first_rank, first_row, count;
+    bool is_odd; // The step is.
 } frl_team_rows;
 
 #define frl_recurrence_of FRL_PER_ISA(recurrence_of)
+#define frl_recurrence_pack FRL_PER_ISA(recurrence_pack)
 #define frl_recurrence_prepare FRL_PER_ISA(recurrence_prepare)
 #define frl_team_multiply FRL_PER_ISA(team_multiply)
 
-// Reads no data.
+// Reads no data. The scratch starts with R's panels, and so does the call's pack if it has one.
 frl_recurrence frl_recurrence_of(const frl_call *call, frl_scratch *scratch);
 
-// Packs the steps and R, transposed if going backward, and deals the teams.
+// Packs R, transposed if going backward.
+void frl_recurrence_pack(const frl_recurrence *job);
+
+// Packs the steps, and R if need be, and deals the teams.
 void frl_recurrence_prepare(frl_recurrence *job);
 
 // The team's examples of rank `lowest` or more that are running at `step`.
@@ -52,7 +58,7 @@ static inline frl_team_rows frl_team_at(const frl_recurrence *job, int64_t team,
     int64_t first = team + frl_round_up(frl_max(lowest - team, 0), job->teams);
     int64_t left = frl_max(frl_packing_running(&job->packing, step) - first, 0);
     return (frl_team_rows){first, job->packing.starts[step] + first,
-                           frl_divide_up(left, job->teams)};
+                           frl_divide_up(left, job->teams), step % 2};
 }
 
 // In each of the team's rows of `records`, multiplies what is at offset `from` by a part of R, and

@@ -27,15 +27,13 @@ static void gather_inputs(const void *opaque, int64_t task, int worker) {
     (void)worker;
     const frl_recurrence *job = opaque;
     const bool is_projected = !job->call->inputs[FRL_RECURRENT_WEIGHTS];
-    const frl_tail tail = {is_projected ? frl_input(job->call, FRL_RECURRENT_BIAS) : NULL};
+    const float *bias = is_projected ? frl_input(job->call, FRL_RECURRENT_BIAS) : NULL;
     const int64_t inputs = job->inputs, end = frl_min((task + 1) * ROWS_AT_ONCE, job->packing.rows);
     for (int64_t row = task * ROWS_AT_ONCE; row < end; row++) {
         const float *x = frl_input(job->call, 0) + job->packing.sources[row] * inputs;
         float *to = job->saved + row * job->stride + (is_projected ? 0 : job->cell.input);
-        for (int64_t i = 0; i < inputs; i += LANES)
-            vector_store(to + i,
-                         frl_tail_apply(&tail, vector_load(x + i, inputs - i), i, i, inputs - i),
-                         inputs - i);
+        frl_copy_or_clear(to, x, inputs);
+        if (bias) frl_row_add(to, 1, bias, inputs);
     }
 }
 
@@ -120,10 +118,26 @@ static void run(const frl_call *call) {
         frl_matrices product = projection(&job, job.packing.rows);
         product.a = job.saved + job.cell.input;
         product.c = job.saved;
+        if (call->packed)
+            product.packed_b = (const float *)((const char *)call->packed + job.loop_bytes);
         frl_multiply_matrices(&product, call->pool, call->threads,
                               scratch.base + scratch.used_bytes);
     }
     frl_parallel(call->pool, job.teams, run_team, &job);
 }
 
-const frl_kernel FRL_KERNELS(recurrent)[] = {{&frl_op_recurrent, run, scratch_bytes}, {0}};
+static int64_t packed_bytes(const frl_call *call) {
+    frl_recurrence job = frl_recurrence_of(call, &(frl_scratch){.only_measures = true});
+    int64_t inputs = call->inputs[FRL_RECURRENT_WEIGHTS] ? job.inputs : 0;
+    return job.loop_bytes + frl_panels_size(inputs, job.width) * (int64_t)sizeof(float);
+}
+
+static void pack(const frl_call *call, void *to) {
+    frl_recurrence job = frl_recurrence_of(call, &(frl_scratch){to});
+    frl_recurrence_pack(&job);
+    frl_matrices product = projection(&job, 0);
+    if (product.b) frl_matrices_pack(&product, (float *)((char *)to + job.loop_bytes));
+}
+
+const frl_kernel FRL_KERNELS(recurrent)[] = {
+    {&frl_op_recurrent, run, scratch_bytes, pack, packed_bytes, 2}, {0}};

@@ -28,6 +28,6 @@ static const frl_kernel *find(const frl_op *op, const frl_call *call) {
     return NULL;
 }
 
-const frl_backend FRL_PER_ISA(backend) = {"cpu", TEXT(FRL_ISA), find};
+const frl_backend FRL_PER_ISA(backend) = {"cpu", TEXT(FRL_ISA), find, FRL_PER_ISA(measure_peak)};
 
 #endif

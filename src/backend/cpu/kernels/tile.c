@@ -48,17 +48,16 @@ FRL_INLINE void accumulate(sums sum, const tile *at, int rows, int vectors) {
 
 // Any width and any tail, from memory.
 static void finish(const tile *at, sums sum) {
-    const frl_tail tail = at->product->tail;
     const bool accumulates = at->product->accumulates;
-    const int64_t column = at->column, columns = at->columns;
+    const int64_t rows = at->rows, columns = at->columns;
     real *c = at->product->c;
-    for (int64_t row = 0, rows = at->rows; row < rows; row++) {
-        int64_t offset = at->c_offsets[row] + column;
-        for (int64_t i = 0; i < columns; i += LANES) {
+    for (int64_t i = 0, column = at->column; i < columns; i += LANES, column += LANES) {
+        const frl_tail_lanes tail = frl_tail_at(&at->product->tail, column, columns - i);
+        for (int64_t row = 0; row < rows; row++) {
+            int64_t offset = at->c_offsets[row] + column;
             vector y = sum[row][i / LANES];
-            if (accumulates) y += vector_load(c + offset + i, columns - i);
-            y = frl_tail_apply(&tail, y, offset + i, column + i, columns - i);
-            vector_store(c + offset + i, y, columns - i);
+            if (accumulates) y += vector_load(c + offset, columns - i);
+            vector_store(c + offset, frl_tail_apply(&tail, y, offset, columns - i), columns - i);
         }
     }
 }
@@ -96,7 +95,7 @@ FRL_INLINE void run_tile(const tile *at, int rows, int vectors) {
     const frl_tail *tail = &at->product->tail;
     sums sum;
     accumulate(sum, at, rows, vectors);
-    if (at->columns == (int64_t)vectors * LANES && !tail->residual && !tail->gate) {
+    if (at->columns == (int64_t)vectors * LANES && !tail->mean && !tail->residual && !tail->gate) {
         finish_quickly(at, sum, rows, vectors);
         return;
     }
@@ -122,8 +121,7 @@ FRL_INLINE void run_by_rows(const tile *at, int vectors) {
     }
 }
 
-// Kept apart from its caller, whose variables would crowd the rows' addresses out of registers.
-__attribute__((noinline)) static void run_by_size(const tile *at) {
+FRL_APART void run_by_size(const tile *at) {
     int64_t vectors = frl_divide_up(at->columns, LANES);
     if (vectors == PANEL_VECTORS) {
         run_by_rows(at, PANEL_VECTORS);

@@ -34,6 +34,9 @@ enum { LANES = VECTOR_BYTES / sizeof(real) };
 // For a function that is fast only once its callers' constants have reached it.
 #define FRL_INLINE static inline __attribute__((always_inline))
 
+// For one that needs every register, and would lose them to the variables of its caller's loops.
+#define FRL_APART static __attribute__((noinline))
+
 #ifdef FRL_FLOAT64
 typedef int64_t vector_lane;
 #else
