@@ -69,19 +69,45 @@ void frl_file_image_close(frl_file_image *image, const ferrule_context *context)
     *image = (frl_file_image){0};
 }
 
-// Opens and locks the partial file. Another writer may rename it away while we wait for the lock.
+// Waits for the lock, and tells whether the file still has its name: the writer that held the lock
+// may have renamed it away.
+static bool lock(int descriptor, const char *partial) {
+    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    struct stat held, named;
+    return fstat(descriptor, &held) != 0 ||
+           (stat(partial, &named) == 0 && named.st_ino == held.st_ino);
+}
+
+// Removes a partial file once no writer holds it. Returns whether the name has been freed.
+static bool remove_partial(const char *partial) {
+    const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int descriptor = open(partial, O_WRONLY | flags); // Over NFS, only such a one can be locked.
+    if (descriptor < 0 && errno == EACCES) descriptor = open(partial, O_RDONLY | flags);
+    if (descriptor < 0) return errno == ENOENT;
+    bool is_gone = !lock(descriptor, partial) || unlink(partial) == 0;
+    int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return is_gone;
+}
+
+// It is always a new file, since one that was left behind may be read-only, or another user's.
 static int open_partial(const char *partial) {
     for (;;) {
-        int descriptor = open(partial, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (descriptor < 0) return -1;
-        while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
-        }
-        struct stat held, named;
-        if (fstat(descriptor, &held) != 0 ||
-            (stat(partial, &named) == 0 && named.st_ino == held.st_ino))
-            return descriptor;
+        int descriptor = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor < 0 && (errno != EEXIST || !remove_partial(partial))) return -1;
+        if (descriptor < 0) continue;
+        if (lock(descriptor, partial)) return descriptor;
         close(descriptor);
     }
+}
+
+static ferrule_status refuse_partial(const char *partial, const char *path) {
+    ferrule_status status = refuse("write", path);
+    struct stat about;
+    if (lstat(partial, &about) != 0) return status;
+    return frl_fail(status, "cannot write '%s': '%s' is in the way; remove that", path, partial);
 }
 
 ferrule_status frl_output_open(frl_output *output, const char *path) {
@@ -98,30 +124,31 @@ ferrule_status frl_output_open(frl_output *output, const char *path) {
         output->descriptor = open(path, O_WRONLY | O_CLOEXEC);
         return output->descriptor < 0 ? refuse("write", path) : FERRULE_OK;
     }
-    frl_format(output->partial, sizeof output->partial, "%s.partial", output->path);
+    frl_format(output->partial, sizeof output->partial, "%s" FRL_PARTIAL_SUFFIX, output->path);
     output->descriptor = open_partial(output->partial);
-    if (output->descriptor < 0) return refuse("write", path);
+    if (output->descriptor < 0) return refuse_partial(output->partial, path);
     if (exists) (void)fchmod(output->descriptor, about.st_mode & 0777); // Some disks have no modes.
-    if (ftruncate(output->descriptor, 0) == 0) return FERRULE_OK;
-    ferrule_status status = refuse("write", path);
-    frl_output_abandon(output);
-    return status;
+    return FERRULE_OK;
 }
 
 ferrule_status frl_output_open_growing(frl_output *output, const char *path, bool keeps) {
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (keeps ? 0 : O_TRUNC);
-    *output = (frl_output){.descriptor = open(path, flags, 0666)};
+    *output = (frl_output){.descriptor = open(path, flags, 0666), .is_growing = true};
     if (output->descriptor < 0) return refuse("write", path);
     frl_format(output->path, sizeof output->path, "%s", path);
     return FERRULE_OK;
 }
 
 void frl_output_write(frl_output *output, const void *bytes, size_t count) {
-    for (size_t done = 0; done < count && !output->status;) {
+    size_t done = 0;
+    while (done < count && !output->status) {
         ssize_t written = write(output->descriptor, (const char *)bytes + done, count - done);
         if (written < 0 && errno != EINTR) output->status = refuse("write", output->path);
         if (written > 0) done += (size_t)written;
     }
+    if (!output->status || !output->is_growing || !done) return;
+    off_t end = lseek(output->descriptor, 0, SEEK_END);
+    if (end < 0 || ftruncate(output->descriptor, end - (off_t)done) != 0) return; // As in a pipe.
 }
 
 // Makes the rename last through a power cut, where the file system allows.
@@ -154,10 +181,21 @@ void frl_output_abandon(frl_output *output) {
 }
 
 ferrule_status frl_output_check(const char *path) {
+    struct stat about;
+    if (stat(path, &about) == 0 && S_ISFIFO(about.st_mode)) // To close it would end its reader.
+        return access(path, W_OK) == 0 ? FERRULE_OK : refuse("write", path);
     frl_output output;
     ferrule_status status = frl_output_open(&output, path);
-    if (!status) frl_output_abandon(&output);
-    return status;
+    if (status) return status;
+    if (output.partial[0]) frl_output_write(&output, "", 1); // A full disk still takes a name.
+    frl_output_abandon(&output);
+    return output.status;
+}
+
+void frl_output_clear(const char *path) {
+    char partial[FRL_PATH_SIZE + 16];
+    frl_format(partial, sizeof partial, "%s" FRL_PARTIAL_SUFFIX, path);
+    (void)remove_partial(partial);
 }
 
 void frl_visit_neighbors(const char *path, void (*visit)(void *user, const char *name),

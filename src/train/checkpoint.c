@@ -55,18 +55,27 @@ typedef struct {
     bool removes;
 } sweep;
 
-static void visit_copy(void *user, const char *name) {
-    sweep *at = user;
-    const char *path = at->trainer->run.checkpoint;
+// The step of the copy whose name is `name` less `suffix`, or 0 if it is no such copy.
+static int64_t step_of(const char *path, const char *name, const char *suffix) {
     size_t skipped = stem_length(file_name(path)) + strlen("-step");
     char digits[20] = "";
     int64_t step = 0;
     if (strlen(name) > skipped)
         frl_format(digits, sizeof digits, "%.*s", (int)strspn(name + skipped, "0123456789"),
                    name + skipped);
-    if (!frl_parse_integer(&step, digits) || step < 1 || step >= at->before) return;
+    if (!frl_parse_integer(&step, digits) || step < 1) return 0;
     path_text own = copy_path(path, step);
-    if (strcmp(file_name(own.chars), name) != 0) return;
+    size_t length = strlen(file_name(own.chars));
+    bool is_own = strncmp(file_name(own.chars), name, length) == 0;
+    return is_own && strcmp(name + length, suffix) == 0 ? step : 0;
+}
+
+static void visit_copy(void *user, const char *name) {
+    sweep *at = user;
+    const char *path = at->trainer->run.checkpoint;
+    int64_t step = step_of(path, name, "");
+    if (!step || step >= at->before) return;
+    path_text own = copy_path(path, step);
     at->latest = frl_max(at->latest, step);
     if (at->removes && !is_kept_for_good(at->trainer, step) && !frl_file_remove(own.chars))
         frl_log(at->trainer->model->context, FERRULE_LOG_WARNING, "cannot remove '%s'", own.chars);
@@ -80,17 +89,32 @@ static void thin_out(const ferrule_trainer *trainer, int64_t step) {
     }
 }
 
+static void clear_copy(void *user, const char *name) {
+    const char *path = user;
+    int64_t step = step_of(path, name, FRL_PARTIAL_SUFFIX);
+    if (step) frl_output_clear(copy_path(path, step).chars);
+}
+
+ferrule_status frl_checkpoint_prepare(const char *path) {
+    frl_output_clear(copy_path(path, 0).chars);
+    frl_visit_neighbors(path, clear_copy, (void *)path);
+    return frl_output_check(path);
+}
+
+// The file that a run resumes from comes last, so a run that is killed does the rest again.
 ferrule_status frl_checkpoint(ferrule_trainer *trainer) {
     const frl_run_options *run = &trainer->run;
     int64_t step = frl_steps_done(trainer);
-    ferrule_status status = ferrule_model_save(trainer->model, run->checkpoint);
+    ferrule_status status = FERRULE_OK;
+    if (run->keep_last || is_kept_for_good(trainer, step))
+        status = ferrule_model_save(trainer->model, copy_path(run->checkpoint, step).chars);
+    if (status) return status;
+    thin_out(trainer, step);
+    status = ferrule_model_save(trainer->model, run->checkpoint);
     if (status) return status;
     trainer->has_checkpoint = trainer->is_saved = true;
     trainer->watch.checkpoint_time = frl_seconds();
-    if (run->keep_last || is_kept_for_good(trainer, step))
-        status = ferrule_model_save(trainer->model, copy_path(run->checkpoint, step).chars);
-    if (!status) thin_out(trainer, step);
-    return status;
+    return FERRULE_OK;
 }
 
 ferrule_status frl_checkpoint_best(const ferrule_trainer *trainer) {

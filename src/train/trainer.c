@@ -1,6 +1,5 @@
 #include "train/trainer.h"
 
-#include "base/file.h"
 #include "base/random.h"
 #include "train/augment.h"
 #include "train/balance.h"
@@ -254,7 +253,7 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
                           trainer->settings.lacks);
     if (!status && data && run->own_errors)
         status = frl_fail(FERRULE_E_OPTION, "'own_errors' is for a trainer without data");
-    if (!status && *run->checkpoint) status = frl_output_check(run->checkpoint);
+    if (!status && *run->checkpoint) status = frl_checkpoint_prepare(run->checkpoint);
     if (!status) status = data ? take_data(trainer, data, validation) : find_place(trainer, 0);
     if (status) {
         ferrule_trainer_free(trainer);

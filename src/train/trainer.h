@@ -205,6 +205,9 @@ bool frl_is_finished_early(const ferrule_trainer *trainer);
 
 // ---- checkpoint.c
 
+// Fails if `path` cannot be written. Removes the partial files of a run that was killed.
+ferrule_status frl_checkpoint_prepare(const char *path);
+
 bool frl_checkpoint_is_due(const ferrule_trainer *trainer, bool ends_epoch);
 
 // Saves the model, and the copies that are to be kept.

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -93,6 +94,46 @@ TEST(rival_writers_never_mix_their_bytes) {
     assert_true(sound);
 }
 
+// Root may write anything, so its child becomes someone else.
+static bool holds_for_ordinary_user(bool (*holds)(void)) {
+    path_text folder = temporary_path("open");
+    (void)mkdir(folder.chars, 0777);
+    assert_int_equal(chmod(folder.chars, 0777), 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(chdir(folder.chars) != 0 || (!getuid() && setuid(65534) != 0) || !holds());
+    return wait_for(child) == 0;
+}
+
+static bool replaces_read_only_leftover(void) {
+    return close(open("f.partial", O_CREAT | O_WRONLY, 0444)) == 0 && !replace("f", "new") &&
+           access("f.partial", F_OK) != 0;
+}
+
+static bool refuses_read_only_folder(void) {
+    return mkdir("shut", 0555) == 0 && frl_output_check("shut/g") == FERRULE_E_SYSTEM &&
+           strstr(ferrule_last_error(), "shut/g': Permission denied");
+}
+
+TEST(a_read_only_leftover_is_no_obstacle_but_a_read_only_folder_is) {
+    assert_true(holds_for_ordinary_user(replaces_read_only_leftover));
+    assert_true(holds_for_ordinary_user(refuses_read_only_folder));
+}
+
+TEST(a_check_finds_a_full_disk_and_leaves_a_pipe_unopened) {
+    path_text path = temporary_path("h"), queue = temporary_path("queue");
+    assert_int_equal(mkfifo(queue.chars, 0600), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(300); // With no reader, opening would never end.
+        bool limited = signal(SIGXFSZ, SIG_IGN) != SIG_ERR &&
+                       setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0;
+        _exit(!limited || !frl_output_check(path.chars) || frl_output_check(queue.chars));
+    }
+    assert_int_equal(wait_for(child), 0);
+    assert_false(exists("h.partial"));
+}
+
 TEST(a_link_and_a_private_mode_are_kept) {
     path_text path = temporary_file("e", "old", 3), link = temporary_path("link");
     struct stat about;
@@ -113,6 +154,9 @@ TEST(a_refusal_names_the_path_and_the_cause) {
                  "no/f': No such file");
     EXPECT_ERROR("onto folder", replace(temporary_path("").chars, ""), FERRULE_E_SYSTEM,
                  "Is a directory");
+    assert_int_equal(mkdir(temporary_path("i.partial").chars, 0700), 0);
+    EXPECT_ERROR("obstacle", replace(temporary_path("i").chars, ""), FERRULE_E_SYSTEM,
+                 "i.partial' is in the way");
     EXPECT_ERROR("no name", replace("", ""), FERRULE_E_SYSTEM, "cannot write ''");
     frl_text_free(&text);
 }
@@ -123,6 +167,8 @@ int main(void) {
         cmocka_unit_test(a_killed_writer_leaves_the_old_file_and_no_obstacle),
         cmocka_unit_test(a_write_that_fails_leaves_the_old_file),
         cmocka_unit_test(rival_writers_never_mix_their_bytes),
+        cmocka_unit_test(a_read_only_leftover_is_no_obstacle_but_a_read_only_folder_is),
+        cmocka_unit_test(a_check_finds_a_full_disk_and_leaves_a_pipe_unopened),
         cmocka_unit_test(a_link_and_a_private_mode_are_kept),
         cmocka_unit_test(a_refusal_names_the_path_and_the_cause),
     };

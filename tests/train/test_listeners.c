@@ -256,6 +256,7 @@ TEST(the_latest_checkpoints_and_the_best_are_kept_across_a_resume) {
     ferrule_model *model = model_of(NULL, table_network), *plain = model_of(NULL, table_network);
     temporary_file("run-step1.txt", "", 0);
     temporary_file("run-step01.model", "", 0);
+    temporary_file("run-step7.model.partial", "", 0); // Of a run that was killed.
     for (int epochs = 2; epochs <= 4; epochs += 2)
         EXPECT_OK(ferrule_model_fit(model, table,
                                     "batch=2, epochs=%d, resume=true, checkpoint=%s, "
