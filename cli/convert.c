@@ -1,6 +1,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "plain.h"
 #include "report.h"
 
 #include <string.h>
@@ -41,7 +42,7 @@ static exit_status run(invocation *call) {
 }
 
 static void print(const invocation *call) {
-    printf("saved %s, of %s bytes\n", call->second_operand,
+    printf("saved %s, of %s bytes\n", plain(call->second_operand).chars,
            count_text(number_in(call->results, "bytes")).chars);
 }
 

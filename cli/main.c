@@ -1,6 +1,7 @@
 #include "flags.h"
 #include "help.h"
 #include "message.h"
+#include "plain.h"
 #include "signals.h"
 #include "suggest.h"
 
@@ -31,8 +32,7 @@ static exit_status run_command(invocation *call) {
     ferrule_context_set_log(call->context, print_log, NULL);
     status = call->command->run(call);
     if (call->results && given(call, "json")) {
-        json_dumpf(call->results, stdout, JSON_COMPACT);
-        putchar('\n');
+        print_json(call->results);
     } else if (call->results) {
         call->command->print(call);
     }
@@ -84,6 +84,7 @@ static void occupy_standard_streams(void) {
 static exit_status flush_results(void) {
     errno = 0;
     if (fflush(stdout) == 0 && !ferror(stdout)) return SUCCESS;
+    if (end_if_unread()) return FAILURE;
     return fail(FAILURE, "cannot write to standard output%s%s", errno ? ": " : "",
                 errno ? strerror(errno) : "");
 }

@@ -1,6 +1,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "plain.h"
 #include "report.h"
 
 static const flag flags[] = {
@@ -28,7 +29,7 @@ static exit_status run(invocation *call) {
 
 static void print(const invocation *call) {
     if (given(call, "out"))
-        printf("saved %s, with predictions for %s examples\n", given(call, "out"),
+        printf("saved %s, with predictions for %s examples\n", plain(given(call, "out")).chars,
                count_text(number_in(call->results, "examples")).chars);
 }
 

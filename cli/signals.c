@@ -1,13 +1,21 @@
 #include "signals.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <unistd.h>
 
 static atomic_int noted; // Any thread may take the signal.
+static atomic_bool has_broken_pipe;
 
 static void note(int number) {
     noted = number;
+}
+
+static void note_broken_pipe(int number) {
+    (void)number;
+    has_broken_pipe = true;
 }
 
 static void set_action(int number, void (*handler)(int)) {
@@ -17,8 +25,16 @@ static void set_action(int number, void (*handler)(int)) {
 }
 
 void ignore_write_signals(void) {
-    set_action(SIGPIPE, SIG_IGN);
+    set_action(SIGPIPE, note_broken_pipe);
     set_action(SIGXFSZ, SIG_IGN);
+}
+
+bool end_if_unread(void) {
+    struct pollfd results = {STDOUT_FILENO, POLLOUT};
+    if (!has_broken_pipe || poll(&results, 1, 0) != 1 || !(results.revents & (POLLERR | POLLHUP)))
+        return false;
+    noted = SIGPIPE;
+    return true;
 }
 
 void defer_stop_requests(bool deferred) {
@@ -35,5 +51,7 @@ bool stop_requested(void) {
 }
 
 void pass_on_stop_request(void) {
-    if (noted) (void)raise(noted);
+    if (!noted) return;
+    set_action(noted, SIG_DFL);
+    (void)raise(noted);
 }

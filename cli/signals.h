@@ -7,6 +7,10 @@
 // Makes a closed pipe or a limit on file size an error of the write that meets it.
 void ignore_write_signals(void);
 
+// Whether a write has failed because nobody reads the results any more, as after `| head`. That is
+// no error to tell of: the process will end by SIGPIPE, as other tools do.
+bool end_if_unread(void);
+
 // While `deferred`, Ctrl-C, SIGTERM and a hang-up are only noted.
 void defer_stop_requests(bool deferred);
 

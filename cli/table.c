@@ -1,6 +1,7 @@
 #include "table.h"
 
 #include "message.h"
+#include "plain.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@ void table_add(table *cells, const char *format, ...) {
     vsnprintf(text.chars, sizeof text.chars, format, arguments);
     va_end(arguments);
     json_array_append_new(json_array_get(cells->rows, json_array_size(cells->rows) - 1),
-                          allocated(json_string_nocheck(text.chars)));
+                          allocated(json_string_nocheck(plain(text.chars).chars)));
 }
 
 void table_add_number(table *cells, double value, int decimals) {

@@ -3,6 +3,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "plain.h"
 #include "profile.h"
 #include "progress.h"
 #include "recording.h"
@@ -212,8 +213,8 @@ static exit_status train(job *work) {
     bool saved = false;
     defer_stop_requests(true);
     if (work->resumes)
-        fprintf(stderr, "note: resuming '%s', which has finished %.0f of %.0f epochs\n", work->out,
-                figure(work, "epoch"), figure(work, "epochs"));
+        fprintf(stderr, "note: resuming '%s', which has finished %.0f of %.0f epochs\n",
+                plain(work->out).chars, figure(work, "epoch"), figure(work, "epochs"));
     while (!status && !ferrule_trainer_done(work->trainer) && !stop_requested()) {
         status = ferrule_trainer_step(work->trainer);
         saved = figure(work, "saved") != 0;
@@ -282,7 +283,7 @@ static void print(const invocation *call) {
            count_text(number_in(results, "examples")).chars, epochs, epochs == 1 ? "" : "s",
            duration_text(number_in(results, "seconds")).chars);
     if (!isnan(loss)) printf(": loss %.4g", loss);
-    printf("\nsaved %s", out_path(call));
+    printf("\nsaved %s", plain(out_path(call)).chars);
     if (!isnan(best_epoch)) printf(", with the weights of epoch %.0f, the best", best_epoch);
     putchar('\n');
     if (json_object_get(results, "profile")) print_profile(json_object_get(results, "profile"));

@@ -1,6 +1,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "plain.h"
 #include "report.h"
 
 #include <math.h>
@@ -43,7 +44,7 @@ static void print_array(const json_t *array) {
     const json_t *recorded = json_object_get(array, "recorded_shape");
     double difference = number_in(array, "max_difference");
     printf("%-7s  %7.1e  %s", json_is_true(json_object_get(array, "agrees")) ? "agrees" : "DIFFERS",
-           isnan(difference) ? INFINITY : difference, text_in(array, "name"));
+           isnan(difference) ? INFINITY : difference, plain(text_in(array, "name")).chars);
     if (isnan(difference) && !json_equal(shape, recorded))
         printf(", which has shape %s and not %s", shape_text(shape).chars,
                shape_text(recorded).chars);
@@ -55,7 +56,8 @@ static void print(const invocation *call) {
     const json_t *unused = json_object_get(call->results, "unused");
     for (size_t i = 0; i < json_array_size(arrays); i++) print_array(json_array_get(arrays, i));
     for (size_t i = 0; i < json_array_size(unused); i++)
-        printf("%-16s  %s\n", "matches no layer", json_string_value(json_array_get(unused, i)));
+        printf("%-16s  %s\n", "matches no layer",
+               plain(json_string_value(json_array_get(unused, i))).chars);
     printf("\n%.0f of %zu agree on %s examples\n",
            (double)json_array_size(arrays) - number_in(call->results, "differing"),
            json_array_size(arrays), count_text(number_in(call->results, "examples")).chars);

@@ -1,14 +1,34 @@
 #include "base/json.h"
 
 #include "base/number.h"
+#include "base/unicode.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
+
+static ferrule_status run_out(void) {
+    return frl_fail(FERRULE_E_MEMORY, "out of memory while reading JSON");
+}
+
+// Jansson's own report of a refused allocation is empty, or blames the text.
+static ferrule_status load(json_t **out, const char *text, size_t size_bytes, size_t flags,
+                           json_error_t *error) {
+    errno = 0;
+    *out = json_loadb(text, size_bytes, flags, error);
+    return *out || errno != ENOMEM ? FERRULE_OK : run_out();
+}
+
+ferrule_status frl_json_parse_value(json_t **out, const char *text) {
+    return load(out, text, strlen(text), JSON_DECODE_ANY, NULL);
+}
 
 ferrule_status frl_json_parse(json_t **out, const char *text, size_t size_bytes) {
     size_t skipped = size_bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
-    *out = json_loadb(text + skipped, size_bytes - skipped, JSON_REJECT_DUPLICATES, &error);
+    ferrule_status status =
+        load(out, text + skipped, size_bytes - skipped, JSON_REJECT_DUPLICATES, &error);
+    if (status) return status;
     if (!*out)
         return frl_fail(FERRULE_E_FORMAT, "line %d, column %d: not valid JSON: %s", error.line,
                         error.column, error.text);
@@ -16,6 +36,16 @@ ferrule_status frl_json_parse(json_t **out, const char *text, size_t size_bytes)
     json_decref(*out);
     *out = NULL;
     return frl_fail(FERRULE_E_FORMAT, "the JSON must be an object, in braces");
+}
+
+ferrule_status frl_json_unpack(json_t *value, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    errno = 0;
+    bool fits = json_vunpack_ex(value, NULL, 0, format, arguments) == 0;
+    va_end(arguments);
+    if (fits) return FERRULE_OK;
+    return errno == ENOMEM ? run_out() : FERRULE_E_FORMAT;
 }
 
 static void discard(json_t **container) {
@@ -31,12 +61,30 @@ void frl_json_append(json_t **array, json_t *value) {
     if (json_array_append_new(*array, value) != 0) discard(array);
 }
 
+void frl_json_add_missing(json_t **object, json_t *other) {
+    const char *name = NULL;
+    json_t *member = NULL;
+    if (!other) discard(object);
+    json_object_foreach(other, name, member) {
+        if (!json_object_get(*object, name)) frl_json_set(object, name, json_incref(member));
+    }
+}
+
 json_t *frl_json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+// Jansson escapes only the control characters below the space, and never splits a character.
 static int append_dumped(const char *bytes, size_t count, void *text) {
-    frl_text_append_bytes(text, bytes, count);
+    size_t first = 0;
+    for (size_t at = 0; at < count; at++) {
+        if (!frl_utf8_is_control(bytes + at)) continue;
+        frl_text_append_bytes(text, bytes + first, at - first);
+        at += bytes[at] == '\xC2';
+        frl_text_format(text, "\\u%04X", (unsigned char)bytes[at]);
+        first = at + 1;
+    }
+    frl_text_append_bytes(text, bytes + first, count - first);
     return 0;
 }
 
@@ -98,7 +146,8 @@ ferrule_status frl_json_to_option(frl_text *out, const char *name, json_t *value
 }
 
 static json_t *from_option_value(const char *text, bool quoted) {
-    json_t *literal = quoted ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);
+    json_t *literal = NULL;
+    if (!quoted && frl_json_parse_value(&literal, text)) return NULL;
     return literal ? literal : json_string(text);
 }
 

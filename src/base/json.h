@@ -10,10 +10,20 @@
 // Parses an object. A byte order mark is skipped; a syntax error gives its line and column.
 ferrule_status frl_json_parse(json_t **out, const char *text, size_t size_bytes);
 
+// Parses any value. Text that is not JSON leaves `*out` NULL; only a lack of memory fails.
+ferrule_status frl_json_parse_value(json_t **out, const char *text);
+
+// As json_unpack. A value that does not fit gives FERRULE_E_FORMAT, and the caller says why.
+ferrule_status frl_json_unpack(json_t *value, const char *format, ...);
+
 // These add `value` to `*container` and take it over. If either is NULL, or memory runs out, they
 // free both and leave `*container` NULL, so that one check at the end covers a whole tree.
 void frl_json_set(json_t **object, const char *name, json_t *value);
 void frl_json_append(json_t **array, json_t *value);
+
+// The same for the members of `other` that `*object` lacks; `other` stays the caller's. Jansson's
+// own functions that merge or copy, and its format "s*", hide a lack of memory.
+void frl_json_add_missing(json_t **object, json_t *other);
 
 // A number, or null for NaN and infinity, which JSON lacks.
 json_t *frl_json_number(double value);

@@ -78,9 +78,12 @@ static ferrule_status read_column(frl_column *column, const ferrule_context *con
     json_int_t position = 0;
     json_t *categories = NULL;
     int drops_rare = 0;
-    if (json_unpack(object, "{s?s s?I s?F s?F s?o s?b}", "name", &name, "position", &position,
-                    "mean", &column->mean, "deviation", &column->deviation, "categories",
-                    &categories, "drops_rare", &drops_rare) != 0 ||
+    ferrule_status status =
+        frl_json_unpack(object, "{s?s s?I s?F s?F s?o s?b}", "name", &name, "position", &position,
+                        "mean", &column->mean, "deviation", &column->deviation, "categories",
+                        &categories, "drops_rare", &drops_rare);
+    if (status == FERRULE_E_MEMORY) return status;
+    if (status ||
         (table_width ? !name || position < 0 || position >= table_width : categories != NULL))
         return refuse();
     column->position = position;
@@ -88,7 +91,7 @@ static ferrule_status read_column(frl_column *column, const ferrule_context *con
     if (name) column->name = frl_copy_string(context, name);
     if (name && !column->name) return FERRULE_E_MEMORY;
     if (!categories) return column->deviation > 0 ? FERRULE_OK : refuse();
-    ferrule_status status = read_categories(column, context, categories);
+    status = read_categories(column, context, categories);
     return status ? status : read_rows(column, context, json_object_get(object, "rows"));
 }
 
@@ -145,10 +148,11 @@ ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *cont
     json_int_t width = 0, target = 0;
     json_t *columns = NULL;
     int named = 0;
-    if (json_unpack(object, "{sI sI sb so}", "table_width", &width, "target_position", &target,
-                    "named", &named, "columns", &columns) != 0 ||
-        target < 0 || width < 0 || (width && target >= width))
-        return refuse();
+    ferrule_status status =
+        frl_json_unpack(object, "{sI sI sb so}", "table_width", &width, "target_position", &target,
+                        "named", &named, "columns", &columns);
+    if (status == FERRULE_E_MEMORY) return status;
+    if (status || target < 0 || width < 0 || (width && target >= width)) return refuse();
     *encoder = (frl_encoder){.table_width = width, .target_position = target, .named = named};
     encoder->by_steps = json_is_true(json_object_get(object, "by_steps"));
     encoder->hiding = json_number_value(json_object_get(object, "hiding"));
@@ -156,10 +160,10 @@ ferrule_status frl_encoder_from_json(frl_port *port, const ferrule_context *cont
     if (!encoder->columns) return FERRULE_E_MEMORY;
     encoder->count = (int64_t)json_array_size(columns);
     for (int64_t i = 0; i < encoder->count; i++) {
-        ferrule_status status =
+        status =
             read_column(&encoder->columns[i], context, json_array_get(columns, (size_t)i), width);
         if (status) return status;
     }
-    ferrule_status status = read_vocabulary(&encoder->vocabulary, context, object);
+    status = read_vocabulary(&encoder->vocabulary, context, object);
     return status || fits_port(port) ? status : refuse();
 }

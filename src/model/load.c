@@ -86,9 +86,10 @@ static ferrule_status read_training_state(ferrule_model *model, const frl_safete
     for (size_t i = 0; valid && i < json_array_size(slots); i++) {
         const char *name = "";
         int has_statistics = 0;
-        valid = json_unpack(json_array_get(slots, i), "{ss sb}", "name", &name, "has_statistics",
-                            &has_statistics) == 0 &&
-                strlen(name) < FRL_STATE_NAME_SIZE;
+        ferrule_status status = frl_json_unpack(json_array_get(slots, i), "{ss sb}", "name", &name,
+                                                "has_statistics", &has_statistics);
+        if (status == FERRULE_E_MEMORY) return status;
+        valid = !status && strlen(name) < FRL_STATE_NAME_SIZE;
         if (valid && find_slot(model, archive, name)) return FERRULE_E_MEMORY;
     }
     frl_slots_lay_out(&state->slots, &model->parameters);

@@ -29,8 +29,10 @@ ferrule_status frl_safetensors_open(frl_safetensors *archive, const void *bytes,
     archive->header_bytes = (size_t)header_bytes;
     archive->data = (const unsigned char *)archive->header_text + header_bytes;
     archive->data_bytes = size_bytes - archive->header_bytes;
-    if (frl_json_parse(&archive->header, archive->header_text, archive->header_bytes))
-        return frl_fail_in(FERRULE_E_FORMAT, "its header is damaged");
+    ferrule_status status =
+        frl_json_parse(&archive->header, archive->header_text, archive->header_bytes);
+    if (status == FERRULE_E_FORMAT) return frl_fail_in(status, "its header is damaged");
+    if (status) return status;
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(archive->header, name, entry) {
@@ -73,12 +75,15 @@ static bool has_shape(const json_t *list, const ferrule_shape *shape) {
 
 ferrule_status frl_safetensors_find(frl_tensor *out, const frl_safetensors *archive,
                                     const char *name, const ferrule_shape *wanted) {
-    const char *type_name = NULL;
-    json_t *shape = NULL;
-    json_int_t start = 0, end = 0;
-    if (json_unpack(json_object_get(archive->header, name), "{ss so s[II]}", "dtype", &type_name,
-                    "shape", &shape, "data_offsets", &start, &end) != 0)
+    const json_t *entry = json_object_get(archive->header, name);
+    const json_t *shape = json_object_get(entry, "shape");
+    const json_t *offsets = json_object_get(entry, "data_offsets");
+    const char *type_name = json_string_value(json_object_get(entry, "dtype"));
+    if (!type_name || !shape || !json_is_integer(json_array_get(offsets, 0)) ||
+        !json_is_integer(json_array_get(offsets, 1)))
         return frl_fail(FERRULE_E_FORMAT, "it has no tensor '%s'", name);
+    json_int_t start = json_integer_value(json_array_get(offsets, 0)),
+               end = json_integer_value(json_array_get(offsets, 1));
     const frl_choice *type = find_type(type_name);
     ferrule_dtype dtype = (ferrule_dtype)type->value;
     *out = (frl_tensor){dtype, *wanted};

@@ -182,8 +182,7 @@ ferrule_status frl_evaluator_report(ferrule_report **out, const frl_evaluator *e
         json_t *output = json_pack("{so}", "loss", frl_json_number(tally->loss / tally->losses));
         if (tally->metrics && tally->has_counted)
             status = frl_metrics_describe(&output, tally->metrics, &ports->items[i]);
-        if (json_object_size(outputs) == 0 && json_object_update_missing(results, output) != 0)
-            frl_json_set(&results, "outputs", NULL);
+        if (json_object_size(outputs) == 0) frl_json_add_missing(&results, output);
         frl_json_set(&outputs, ports->items[i].name, output);
     }
     bool is_whole = evaluator->examples == evaluator->feed->count;

@@ -1,5 +1,7 @@
-// Training as seen from a terminal: the progress bar, and stopping it.
+// The tool as seen from a terminal: the progress bar, stopping it, and text that it must not obey.
 #include "cli/tables.h"
+
+#include "base/unicode.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -101,11 +103,80 @@ TEST(a_stopped_run_resumes_to_the_same_bytes) {
     }
 }
 
+// An escape, a bell, a delete, a return, and the escape of 8 bits in UTF-8.
+#define WILD "\033[2J\a\177\r\302\233"
+#define WILD_JSON "\\u001b[2J\\u0007\\u007f\\r\\u009b"
+
+static void write_wild_files(void) {
+    static const char table[] = "\"x" WILD "\",\"k" WILD "\",\"y" WILD "\"\n"
+                                "1,\"a" WILD "\",\"=1+1\"\n2,b,\"b\n" WILD "\"\n"
+                                "3,\"a" WILD "\",\"=1+1\"\n4,b,\"b\n" WILD "\"\n";
+    static const char named[] =
+        "{\"layers\": [{\"type\": \"output\", \"name\": \"" WILD_JSON "\"}]}";
+    static const char typed[] = "{\"layers\": [{\"type\": \"" WILD_JSON "\"}]}";
+    static const char keras[] =
+        "{\"class_name\": \"Sequential\", \"keras_version\": \"2.9" WILD_JSON "\", \"config\": "
+        "[{\"class_name\": \"" WILD_JSON "\", \"config\": {\"name\": \"it\", "
+        "\"batch_input_shape\": [null, 1]}}]}";
+    temporary_file("wild.csv", table, sizeof table - 1);
+    // Without plain rows too, it would be taken for binary data.
+    shell_ok("(cat wild.csv; seq -f %%g,b,=1+1 900) >'t" WILD "\233.csv'");
+    temporary_file("named.json", named, sizeof named - 1);
+    temporary_file("typed.json", typed, sizeof typed - 1);
+    temporary_file("keras.json", keras, sizeof keras - 1);
+}
+
+TEST(no_control_character_of_a_file_or_its_name_reaches_the_terminal) {
+    static const struct {
+        const char *command;
+        int status;
+        const char *shows;
+    } cases[] = {
+        {"train small.json --data \"$T\" --test \"$T\" --epochs 1 --out \"$M\" --log /dev/stdout",
+         0, "saved m?[2J"},
+        {"train --data \"$T\" --test \"$T\" --epochs 2 --out \"$M\" --resume --json", 0, "\\u009B"},
+        {"train --data \"$T\" --out \"$T\"", 2, "'t?[2J"},
+        {"eval \"$M\" --data \"$T\"", 0, "\\x1B[2J"},
+        {"predict \"$M\" --data \"$T\"", 0, "probability_b??[2J"},
+        {"predict \"$M\" --data \"$T\" --out /dev/stdout", 0, "probability_b??[2J"},
+        {"predict \"$M\" --data \"$T\" --out \"p$W.csv\"", 0, "saved p?[2J"},
+        {"predict \"$M\" --data parcels.csv", 1, "x?[2J"},
+        {"summary \"$M\" --json", 0, "\\u007F"},
+        {"convert \"$M\" \"c$W.safetensors\"", 0, "saved c?[2J"},
+        {"convert \"$M\" \"c$W\"", 2, "'c?[2J"},
+        {"summary named.json", 1, "?[2J"},
+        {"summary typed.json", 1, "?[2J"},
+        {"summary keras.json", 1, "?[2J"},
+        {"summary \"absent$W\"", 1, "?[2J"},
+        {"\"$W\"", 2, "?[2J"},
+    };
+    write_wild_files();
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char command[512];
+        snprintf(command, sizeof command,
+                 "W='" WILD "\233'; T=t$W.csv; M=m$W; TERM=dumb ferrule %s >&2", cases[i].command);
+        terminal_open(&screen, 80);
+        outcome done = terminal_finish(&screen, terminal_start(&screen, command));
+        EXPECT(done.status == cases[i].status && strstr(screen.shown, cases[i].shows),
+               "%s gave status %d, and showed:\n%s", cases[i].command, done.status, screen.shown);
+        for (const char *at = screen.shown; *at; at += frl_utf8_length(at)) {
+            at += at[0] == '\r' && at[1] == '\n'; // The terminal adds that.
+            EXPECT(frl_utf8_length(at) && (*at == '\n' || !frl_utf8_is_control(at)),
+                   "%s showed byte %d", cases[i].command, (unsigned char)*at);
+        }
+    }
+    // A file keeps the names, and marks the one that looks like a formula as text.
+    outcome saved = shell_ok("cat p?\\[*.csv");
+    EXPECT_CONTAINS(saved.out, "probability_b\n\033[2J\a\177");
+    EXPECT_CONTAINS(saved.out, "\n'=1+1,");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bar_shows_loss_speed_and_time_left_within_the_width),
         cmocka_unit_test(a_dumb_terminal_gets_plain_lines),
         cmocka_unit_test(a_stopped_run_resumes_to_the_same_bytes),
+        cmocka_unit_test(no_control_character_of_a_file_or_its_name_reaches_the_terminal),
     };
     return cmocka_run_group_tests(tests, write_files, NULL);
 }

@@ -1,6 +1,7 @@
 // Help, wrong calls, failures, and streams that cannot be written.
 #include "cli/tables.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 TEST(every_command_has_help_and_the_common_flags) {
@@ -97,7 +98,7 @@ TEST(flags_come_in_any_order_and_form) {
              "test -s \"$name.out\"");
 }
 
-TEST(output_that_cannot_be_written_is_a_failure) {
+TEST(unwritten_results_are_a_failure_and_unread_ones_end_quietly) {
     shell_ok("ferrule train small.json --data parcels.csv --epochs 1 --out good");
     static const char *const commands[] = {
         "ferrule --help",
@@ -110,7 +111,7 @@ TEST(output_that_cannot_be_written_is_a_failure) {
         EXPECT(pipe(ends) == 0 && close(ends[0]) == 0, "cannot make a pipe");
         outcome done = shell_finish(shell_start(commands[i], ends[1], -1));
         close(ends[1]);
-        EXPECT(done.status == 1 && strstr(done.err, "cannot write"), "%s to a closed pipe: %d %s",
+        EXPECT(done.status == 128 + SIGPIPE && !done.err[0], "%s to a closed pipe: %d %s",
                commands[i], done.status, done.err);
         char command[128];
         snprintf(command, sizeof command, "%s > /dev/full", commands[i]);
@@ -133,7 +134,7 @@ int main(void) {
         cmocka_unit_test(wrong_calls_give_status_2_and_the_fix),
         cmocka_unit_test(bad_files_give_status_1_and_the_cause),
         cmocka_unit_test(flags_come_in_any_order_and_form),
-        cmocka_unit_test(output_that_cannot_be_written_is_a_failure),
+        cmocka_unit_test(unwritten_results_are_a_failure_and_unread_ones_end_quietly),
         cmocka_unit_test(a_save_that_fails_keeps_the_old_model),
     };
     return cmocka_run_group_tests(tests, write_files, NULL);

@@ -2,11 +2,13 @@
 #include "io/predictions/batches.h"
 
 #include "base/number.h"
+#include "base/unicode.h"
 
 #include <errno.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 // Appends a cell and a comma. A spreadsheet runs a cell that starts like a formula, even in quotes,
 // so such text gets the apostrophe that marks it as text.
@@ -207,9 +209,22 @@ static ferrule_status append_batch(frl_text *out, const frl_batches *batches) {
     return FERRULE_OK;
 }
 
-static ferrule_status emit(frl_output *file, FILE *stream, const frl_text *text) {
+// A file keeps names as they are, but a terminal would obey their control characters.
+static void make_printable(char *rows) {
+    bool is_quoted = false;
+    for (char *at = rows; *at;) {
+        size_t length = frl_utf8_length(at);
+        is_quoted ^= *at == '"';
+        bool is_kept = length && (!frl_utf8_is_control(at) || (*at == '\n' && !is_quoted));
+        if (!is_kept) *at = '?';
+        at += is_kept ? length : 1;
+    }
+}
+
+static ferrule_status emit(frl_output *file, FILE *stream, frl_text *text) {
     size_t size = (size_t)text->length;
     if (text->status) return text->status;
+    if (size && isatty(stream ? fileno(stream) : file->descriptor)) make_printable(text->chars);
     if (!stream) {
         frl_output_write(file, text->chars, size);
         return file->status;

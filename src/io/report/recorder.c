@@ -65,9 +65,9 @@ static ferrule_status emit(recorder *self, const char *event, json_t *members) {
     json_t *record = json_pack(
         "{sI ss sf sf}", "step", (json_int_t)frl_steps_done(self->trainer), "event", event, "time",
         (double)now.tv_sec + 1e-9 * (double)now.tv_nsec, "seconds", figure(self, "seconds"));
-    ferrule_status status = json_object_update_missing(record, members) == 0
-                                ? FERRULE_OK
-                                : frl_fail(FERRULE_E_MEMORY, "out of memory while writing JSON");
+    frl_json_add_missing(&record, members);
+    ferrule_status status =
+        record ? FERRULE_OK : frl_fail(FERRULE_E_MEMORY, "out of memory while writing JSON");
     for (int which = 0; which < WRITERS && !status; which++) {
         status =
             self->states[which] ? writers[which]->write(self->states[which], record) : FERRULE_OK;
@@ -162,7 +162,9 @@ static ferrule_status record_end(recorder *self) {
     const char *state = error                                            ? "failed"
                         : frl_has_run_out(trainer) || !trainer->has_data ? "finished"
                                                                          : "stopped";
-    return emit(self, "end", json_pack("{ss ss*}", "state", state, "error", error));
+    json_t *members = json_pack("{ss}", "state", state);
+    if (error) frl_json_set(&members, "error", json_string(error));
+    return emit(self, "end", members);
 }
 
 static ferrule_status listen(void *user, ferrule_trainer *trainer, ferrule_event event) {

@@ -182,7 +182,7 @@ json_t *frl_column_entry(const ferrule_metrics *metrics, const frl_port *port, i
     } else if (port && port->encoder.count == metrics->columns) {
         name = port->encoder.columns[column].name;
     }
-    return json_pack("{ss*}", "name", name);
+    return name ? json_pack("{ss}", "name", name) : json_object();
 }
 
 ferrule_status frl_metrics_describe(json_t **object, const ferrule_metrics *metrics,
