@@ -224,6 +224,19 @@ tokens(
     lambda: [L.GRU(3, **EACH_STEP), L.LayerNormalization(), L.Flatten(), L.Dense(2)],
     6,
 )
+chain(
+    "text_convolutions",
+    (13,),
+    lambda: [
+        L.Embedding(VOCABULARY, 4),
+        L.Conv1D(5, 3, activation="relu"),
+        L.MaxPooling1D(),
+        L.Conv1D(3, 2),
+        L.Flatten(),
+        L.Dense(2),
+    ],
+    "int32",
+)
 tokens("mask_max", lambda: [L.LSTM(3, **EACH_STEP), L.GlobalMaxPooling1D()])
 tokens(
     "mask_mean",

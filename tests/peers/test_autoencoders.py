@@ -73,7 +73,9 @@ def dense(t, role, x):
 
 def encode(t, x):
     hidden = dense(t, "encoder2", dense(t, "encoder1", x).tanh()).tanh()
-    return distributions.Normal(dense(t, "mean", hidden), (dense(t, "log_variance", hidden) / 2).exp())
+    return distributions.Normal(
+        dense(t, "mean", hidden), (dense(t, "log_variance", hidden) / 2).exp()
+    )
 
 
 def decode(t, parts, z):

@@ -201,7 +201,10 @@ def test_outputs(name, random, tmp_path):
     flat = [value for piece in pieces for value in piece.flat]
     path = write(tmp_path / "model.zip", {"v": configuration}, list(inputs), flat)
     expected = formula(*map(torch.tensor, [*inputs.values(), *pieces]))
-    with Opened(path, f"input_shapes={json.dumps(shapes)}") as ours, Predictor(ours, "batch=4") as predictor:
+    with (
+        Opened(path, f"input_shapes={json.dumps(shapes)}") as ours,
+        Predictor(ours, "batch=4") as predictor,
+    ):
         np.testing.assert_allclose(predictor.run(inputs), expected, 1e-4, 1e-5)
 
 

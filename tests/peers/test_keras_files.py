@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import zipfile
+from ctypes import c_int64
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from keras import layers as L
 
-from binding import BUILD, Opened, Predictor
+from binding import BUILD, Opened, Predictor, call
 from keras_models import MODELS, disturb, draw_inputs
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("keras_defaults")]
@@ -123,6 +124,8 @@ def test_stateful_layers_go_on_from_batch_to_batch(random, here):
     with Opened("model.keras") as ours:
         with Predictor(ours) as predictor:
             actual = [predictor.run({"x": x[first : first + 2]}) for first in (0, 2, 4)]
+            call("predictor_reset", predictor.handle, None, c_int64(-1))
+            np.testing.assert_array_equal(predictor.run({"x": x[:2]}), actual[0])
         np.testing.assert_allclose(np.concatenate(actual), expected, 1e-5, 1e-5)
         # Keras cannot train these layers on PyTorch, so the weights stay as they are.
         losses = ours.train({"x": x, "y": y}, "epochs=1, learning_rate=1e-12")
@@ -136,6 +139,38 @@ def test_all_that_is_missing_is_listed(here):
     message = fail("summary", "model.keras")
     for part in "ConvLSTM2D", "'watch'", "Lambda", "'twice'", "Discretization":
         assert part in message
+
+
+@pytest.mark.parametrize("ending", ["softmax", "sigmoid"])
+def test_huge_logits_give_the_probabilities_of_keras(ending, here):
+    model = keras.Sequential([keras.Input((3,), name="x"), L.Dense(3, ending)])
+    model.set_weights([np.eye(3), np.zeros(3)])
+    model.save("model.keras")
+    x = np.array([[size, -size, size / 2] for size in (90, 800, 1e5, 1e30, 3e38)], "float32")
+    with Opened("model.keras") as ours:
+        np.testing.assert_allclose(ours.predict({"x": x}), model.predict(x), 0, 1e-6, False)
+
+
+def test_an_unknown_form_of_connection_names_the_layer_and_the_version(here):
+    x = keras.Input((3,))
+    config = json.loads(keras.Model(x, L.Dense(3, name="last")(x)).to_json())
+    config["config"]["layers"][1]["inbound_nodes"] = [{"sources": ["x"]}]
+    Path("model.json").write_text(json.dumps({**config, "keras_version": "3.77.0"}))
+    assert re.search(r"layer 'last'.*Keras 3\.77\.0", fail("summary", "model.json"))
+
+
+@pytest.mark.parametrize(
+    ("operation", "named"),
+    [
+        (lambda x: keras.ops.softmax(x, axis=(1, 2)), "Softmax"),
+        (lambda x: keras.ops.log_softmax(x, axis=None), "LogSoftmax"),
+        (lambda x: keras.ops.concatenate([x[:, :0], x], axis=1), "GetItem"),
+    ],
+)
+def test_arguments_that_would_change_the_answer_are_refused(operation, named, here):
+    x = keras.Input((3, 4))
+    keras.Model(x, operation(x)).save("model.keras")
+    assert named in fail("summary", "model.keras")
 
 
 def test_a_cycle_is_refused(here):

@@ -67,7 +67,7 @@ static double append_map(frl_text *out, json_t *values) {
         frl_json_append(&factors, frl_json_number(frl_number_or(chosen, 0) / greatest));
     }
     frl_text_append(out, "piecewise[skip=0");
-    if (!out->status) out->status = frl_append_lists(out, starts, factors);
+    frl_append_lists(out, starts, factors);
     return greatest;
 }
 

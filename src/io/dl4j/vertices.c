@@ -53,7 +53,7 @@ static frl_flow normalize(frl_dl4j_call *call) {
     for (size_t i = 0; i < json_array_size(given); i++)
         frl_json_append(&axes, json_integer(frl_flow_axis(
                                    call->in, frl_integer_or(json_array_get(given, i), 0))));
-    if (json_array_size(given)) frl_give_json(call->to, "axes", axes);
+    if (json_array_size(given)) frl_give_json(call->to, "axes", frl_checked(call->to, axes));
     json_decref(axes);
     return plain(call);
 }
@@ -63,13 +63,14 @@ static frl_flow reshape(frl_dl4j_call *call) {
     if (frl_is(frl_text_of(frl_dl4j_get(call, "reshapeOrder")), "f"))
         frl_give(call->to, "order=column_major");
     // The first size is that of the batch that it was made for.
-    json_t *sizes = json_copy(frl_dl4j_get(call, "newShape"));
+    json_t *given = frl_dl4j_get(call, "newShape"), *sizes = json_array();
     bool has_open = false;
-    for (size_t i = 0; i < json_array_size(sizes); i++)
-        has_open |= frl_integer_or(json_array_get(sizes, i), 0) < 0;
-    if (!has_open) json_array_set_new(sizes, 0, json_integer(-1));
-    frl_give_json(call->to, "shape", sizes);
-    json_decref(sizes);
+    for (size_t i = 0; i < json_array_size(given); i++)
+        has_open |= frl_integer_or(json_array_get(given, i), 0) < 0;
+    for (size_t i = 0; i < json_array_size(given); i++)
+        frl_json_append(&sizes,
+                        i || has_open ? json_incref(json_array_get(given, i)) : json_integer(-1));
+    frl_give_list(call->to, "shape", sizes);
     call->vertex->scale = (frl_dl4j_scale){0};
     return frl_translate(call->to, "reshape", x, "with_batch=true");
 }

@@ -144,7 +144,7 @@ static frl_flow global_pool(frl_dl4j_call *call) {
     for (size_t i = 0; i < json_array_size(given); i++)
         frl_json_append(
             &axes, json_integer(frl_flow_axis(&x, frl_integer_or(json_array_get(given, i), 0))));
-    if (given) frl_give_json(call->to, "axes", axes);
+    if (given) frl_give_json(call->to, "axes", frl_checked(call->to, axes));
     json_decref(axes);
     if (frl_is(pooling_of(call), "pnorm")) frl_dl4j_give(call, "p=pnorm");
     call->vertex->scale = (frl_dl4j_scale){0};

@@ -23,6 +23,11 @@ frl_keras_call *frl_keras_call_new(frl_keras *keras) {
     return call;
 }
 
+// Not by json_copy, which leaves out in silence the members that it has no memory for.
+void frl_keras_add_unread(frl_keras_call *call, json_t *config) {
+    if (json_object_update(call->unread, config) != 0) frl_checked(call->to, NULL);
+}
+
 json_t *frl_keras_take(frl_keras_call *call, const char *key) {
     json_t *value = frl_member(call->unread, key); // The config itself keeps it alive.
     json_object_del(call->unread, key);
@@ -118,9 +123,8 @@ static void apply_builder(frl_keras_call *call, json_t *config) {
 
 static void apply_rule(frl_keras_call *call, json_t *config) {
     frl_keras_masking masking = call->rule->masking;
-    call->unread = json_copy(config);
-    if (!call->unread && !call->to->status)
-        call->to->status = frl_fail(FERRULE_E_MEMORY, "out of memory while reading a layer");
+    call->unread = json_object();
+    frl_keras_add_unread(call, config);
     for (int i = 0; i < call->count; i++) {
         if (call->in[i].is_condition) frl_lack(call->to, "a comparison that is not a layer's mask");
         if (masking == FRL_DROPS_MASK || masking == FRL_BYPASSES_MASK)

@@ -73,6 +73,9 @@ void frl_keras_apply(frl_keras_call *call, json_t *config);
 // Applies the layer that `json` describes, such as an activation, within another.
 frl_flow frl_keras_apply_within(frl_keras_call *call, json_t *json, frl_flow input);
 
+// Adds the members of an object to the options that are unread.
+void frl_keras_add_unread(frl_keras_call *call, json_t *config);
+
 // An option, which is then not among the unread. NULL if it is absent.
 json_t *frl_keras_take(frl_keras_call *call, const char *key);
 
@@ -121,8 +124,9 @@ frl_flow frl_keras_add_loss(frl_keras *keras, frl_keras_output *output, frl_kera
 
 bool frl_keras_is_reference(const json_t *value);
 
-// Appends all those within `value`, in Keras's order, which for a dictionary is that of its keys.
-void frl_keras_collect(json_t **list, json_t *value);
+// Lists all those within `value`, in Keras's order, which for a dictionary is that of its keys.
+// Free the list. NULL, with the translation failed, if memory runs out.
+json_t *frl_keras_references(frl_translation *to, json_t *value);
 
 // The key under which `value`, if it is a dictionary, holds the reference; or else its layer's
 // name.

@@ -44,8 +44,8 @@ static void add_inputs(frl_keras_call *call) {
         add_input(call, name, 0);
         return;
     }
-    json_t *given = frl_member(keras->layers->config, "input_layers"), *inputs = json_array();
-    frl_keras_collect(&inputs, given);
+    json_t *given = frl_member(keras->layers->config, "input_layers");
+    json_t *inputs = frl_keras_references(call->to, given);
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         json_t *reference = json_array_get(inputs, i);
         int64_t layer = 1;
@@ -58,15 +58,15 @@ static void add_inputs(frl_keras_call *call) {
 }
 
 // The list ends with one that has no name.
-static void list_outputs(frl_keras_output *outputs, const frl_keras *keras) {
+static void list_outputs(frl_keras_output *outputs, frl_keras *keras) {
     if (frl_is(keras->layers->class_name, "Sequential")) {
         for (int64_t i = 1; i < keras->layer_count; i = keras->layers[i].end)
             outputs->name = keras->layers[i].name;
         frl_keras_find_loss(outputs, keras, 0, outputs->name);
         return;
     }
-    json_t *given = frl_member(keras->layers->config, "output_layers"), *list = json_array();
-    frl_keras_collect(&list, given);
+    json_t *given = frl_member(keras->layers->config, "output_layers");
+    json_t *list = frl_keras_references(&keras->to, given);
     for (size_t i = 0; i < json_array_size(list) && i < FRL_KERAS_MOST_OUTPUTS; i++) {
         json_t *reference = json_array_get(list, i);
         outputs[i] = (frl_keras_output){frl_keras_name_of(given, reference), reference};

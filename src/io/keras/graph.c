@@ -40,16 +40,21 @@ static const char *next_key(json_t *object, const char *after) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): Jansson bounds the nesting.
-void frl_keras_collect(json_t **list, json_t *value) {
+static void collect(json_t **list, json_t *value) {
     if (frl_keras_is_reference(value)) {
         frl_json_append(list, json_incref(value));
         return;
     }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        frl_keras_collect(list, json_array_get(value, i));
+    for (size_t i = 0; i < json_array_size(value); i++) collect(list, json_array_get(value, i));
     if (json_object_size(value) > FRL_MOST_LAYER_INPUTS) return;
     for (const char *key = next_key(value, NULL); key; key = next_key(value, key))
-        frl_keras_collect(list, json_object_get(value, key));
+        collect(list, json_object_get(value, key));
+}
+
+json_t *frl_keras_references(frl_translation *to, json_t *value) {
+    json_t *list = json_array();
+    collect(&list, value);
+    return frl_checked(to, list);
 }
 
 const char *frl_keras_name_of(json_t *value, const json_t *reference) {
@@ -68,10 +73,6 @@ static json_t *nodes_of(const graph *model, const member *each) {
 static member *find_member(const graph *model, const json_t *reference) {
     json_t *number = json_object_get(model->numbers, frl_text_of(json_array_get(reference, 0)));
     return number ? &model->members[json_integer_value(number)] : NULL;
-}
-
-static void run_out(frl_translation *to) {
-    if (!to->status) to->status = frl_fail(FERRULE_E_MEMORY, "out of memory while reading layers");
 }
 
 // A nested model may count its own definition as its first call.
@@ -103,7 +104,7 @@ static void keep(graph *model, node *made, const frl_keras_value *values, int co
     frl_translation *to = model->call->to;
     if (frl_reserve(to->import->context, &model->values, &model->value_capacity,
                     model->value_count + count, sizeof *values)) {
-        run_out(to);
+        frl_checked(to, NULL);
         return;
     }
     memcpy(model->values + model->value_count, values, (size_t)count * sizeof *values);
@@ -129,31 +130,30 @@ static bool is_mask_keyword(const char *key) {
 static json_t *inputs_of(json_t *inbound) {
     static const char *const ordered[] = {"inputs", "sequences", "query",        "x", "x1", "x2",
                                           "value",  "key",       "initial_state"};
-    json_t *list = json_array(), *keywords = keywords_of(inbound), *rest = json_copy(keywords);
-    frl_keras_collect(&list, arguments_of(inbound));
-    for (size_t i = 0; i < FRL_COUNT(ordered); i++) {
-        frl_keras_collect(&list, frl_member(keywords, ordered[i]));
-        json_object_del(rest, ordered[i]);
-    }
+    json_t *list = json_array(), *keywords = keywords_of(inbound);
+    collect(&list, arguments_of(inbound));
+    for (size_t i = 0; i < FRL_COUNT(ordered); i++)
+        collect(&list, frl_member(keywords, ordered[i]));
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(rest, key, value) {
-        if (!is_mask_keyword(key)) frl_keras_collect(&list, value);
+    json_object_foreach(keywords, key, value) {
+        bool is_other = !is_mask_keyword(key);
+        for (size_t i = 0; i < FRL_COUNT(ordered); i++) is_other &= !frl_is(key, ordered[i]);
+        if (is_other) collect(&list, value);
     }
-    json_decref(rest);
     return list;
 }
 
-static json_t *references_in(json_t *inbound) {
+static json_t *references_in(const graph *model, json_t *inbound) {
     json_t *list = json_array();
-    frl_keras_collect(&list, arguments_of(inbound));
-    frl_keras_collect(&list, keywords_of(inbound));
-    return list;
+    collect(&list, arguments_of(inbound));
+    collect(&list, keywords_of(inbound));
+    return frl_checked(model->call->to, list);
 }
 
 // A reference to nothing is ready, so that it is reported.
 static bool is_ready(const graph *model, json_t *inbound) {
-    json_t *list = references_in(inbound);
+    json_t *list = references_in(model, inbound);
     bool ready = true;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const node *source = find_node(model, json_array_get(list, i), false);
@@ -171,8 +171,7 @@ static void take_masks(const graph *model, frl_keras_call *call) {
     const char *key = NULL;
     json_t *given = NULL;
     json_object_foreach(call->keywords, key, given) {
-        json_t *list = json_array();
-        if (is_mask_keyword(key)) frl_keras_collect(&list, given);
+        json_t *list = is_mask_keyword(key) ? frl_keras_references(to, given) : NULL;
         for (size_t i = 0; i < json_array_size(list); i++) {
             frl_keras_value mask = value_of(model, json_array_get(list, i), false);
             if (!frl_translation_is_sound(to) ||
@@ -217,7 +216,7 @@ static void make_call(graph *model, const member *each, int64_t number) {
         frl_keras_call_layer(call, each->layer);
         keep(model, made, call->out, (int)frl_max(call->out_count, 1));
     } else {
-        run_out(to);
+        frl_checked(to, NULL);
     }
     frl_layer_end(to);
     json_decref(inputs);
@@ -249,15 +248,14 @@ static bool list_members(graph *model, int64_t index, json_t *outputs) {
     if (!model->members || !model->nodes || !model->numbers || !outputs) return false;
     for (member *each = model->members; each < model->members + model->member_count; each++)
         for (size_t i = 0; i < json_array_size(nodes_of(model, each)); i++)
-            note_references(model, references_in(json_array_get(nodes_of(model, each), i)));
+            note_references(model, references_in(model, json_array_get(nodes_of(model, each), i)));
     note_references(model, json_incref(outputs));
     return true;
 }
 
 static void take_inputs(graph *model, json_t *config) {
     frl_keras_call *call = model->call;
-    json_t *inputs = json_array();
-    frl_keras_collect(&inputs, frl_member(config, "input_layers"));
+    json_t *inputs = frl_keras_references(call->to, frl_member(config, "input_layers"));
     if (json_array_size(inputs) != (size_t)call->count)
         frl_refuse(call->to, "it has %zu inputs, but is given %d", json_array_size(inputs),
                    call->count);
@@ -295,9 +293,9 @@ static void make_calls(graph *model) {
 
 static void call_functional(frl_keras_call *call, int64_t index, frl_keras_output *outputs) {
     const ferrule_context *context = call->to->import->context;
-    json_t *config = call->keras->layers[index].config, *results = json_array();
+    json_t *config = call->keras->layers[index].config;
     graph model = {call, outputs, json_object()};
-    frl_keras_collect(&results, frl_member(config, "output_layers"));
+    json_t *results = frl_keras_references(call->to, frl_member(config, "output_layers"));
     if (list_members(&model, index, results)) {
         take_inputs(&model, config);
         make_calls(&model);
@@ -306,7 +304,7 @@ static void call_functional(frl_keras_call *call, int64_t index, frl_keras_outpu
         for (size_t i = 0; i < json_array_size(results) && i < FRL_COUNT(call->out); i++)
             call->out[call->out_count++] = value_of(&model, json_array_get(results, i), true);
     } else {
-        run_out(call->to);
+        frl_checked(call->to, NULL);
     }
     json_decref(results);
     json_decref(model.numbers);

@@ -60,7 +60,10 @@ static frl_flow function(frl_keras_call *call) {
     frl_format(name, sizeof name, "%s", call->rule->type);
     if (frl_is(name, "gelu") && frl_flag_or(frl_keras_take(call, "approximate"), true))
         frl_format(name, sizeof name, "gelu_tanh");
-    if (frl_integer_or(frl_keras_take(call, "axis"), -1) != -1)
+    // A list names several axes, and null all of them.
+    json_t *axis = json_object_get(call->unread, "axis");
+    frl_keras_take(call, "axis");
+    if (axis && frl_integer_or(axis, 0) != -1)
         frl_lack(call->to, "%s along an axis other than the last", call->class_name);
     frl_text lines = start(call);
     frl_text_format(&lines, "y = %s(x)", name);
@@ -161,6 +164,14 @@ static frl_flow take_end(frl_keras_call *call, int64_t step) {
     return frl_translate(call->to, "last_step", x, NULL);
 }
 
+// Its bounds may also be tensors, and an end of 0 leaves nothing.
+static bool is_plain_range(const json_t *range) {
+    json_t *start = frl_member(range, "start"), *stop = frl_member(range, "stop"),
+           *step = frl_member(range, "step");
+    return (!start || json_is_integer(start)) && (!stop || frl_integer_or(stop, 0) != 0) &&
+           (!step || frl_integer_or(step, 0) == 1);
+}
+
 static frl_flow get_item(frl_keras_call *call) {
     json_t *key = json_array_get(call->arguments, 1);
     int count = (int)frl_min((int64_t)json_array_size(key), FERRULE_MAX_RANK);
@@ -182,8 +193,7 @@ static frl_flow get_item(frl_keras_call *call) {
             frl_text_format(&lines, "\ny = slice(y, axis=%d, first=%lld", axis - shape.rank, first);
             if (first != -1) frl_text_format(&lines, ", end=%lld", first + 1);
             frl_text_format(&lines, ")\ny = sum(y, axes=%d)", axis - shape.rank);
-        } else if (!frl_is(kind, "__slice__") ||
-                   frl_integer_or(frl_member(range, "step"), 1) != 1 ||
+        } else if (!frl_is(kind, "__slice__") || !is_plain_range(range) ||
                    (axis == 0 && (first || end))) {
             frl_lack(call->to, "GetItem with such a key");
         } else if (first || end) {

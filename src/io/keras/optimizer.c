@@ -44,7 +44,7 @@ static void append_pieces(frl_text *out, json_t *config) {
                         frl_json_number(frl_number_or(json_array_get(values, i + 1), 0) / first));
     }
     frl_append_options(out, "learning_rate=%g, schedule=piecewise[skip=0", first);
-    if (!out->status) out->status = frl_append_lists(out, starts, factors);
+    frl_append_lists(out, starts, factors);
 }
 
 // Leaves the schedule's bracket open.

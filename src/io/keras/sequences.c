@@ -29,8 +29,11 @@ typedef struct {
 // Adds the config of a layer or a cell within this one to what is unread, and gives its class.
 static const char *open_inner(frl_keras_call *call, const char *key) {
     json_t *inner = frl_keras_take(call, key);
-    if (json_object_update(call->unread, frl_member(inner, "config")) != 0)
+    if (json_is_object(frl_member(inner, "config"))) {
+        frl_keras_add_unread(call, frl_member(inner, "config"));
+    } else {
         frl_refuse(call->to, "its \"%s\" has no config", key);
+    }
     return frl_text_of(frl_member(inner, "class_name"));
 }
 

@@ -39,6 +39,7 @@ static void add_text(frl_text *out, const char *name, const char *text) {
 static void add_literal(frl_text *out, const char *name, json_t *value) {
     char text[MOST_VALUE_BYTES];
     size_t length = json_dumpb(value, text, sizeof text - 1, JSON_ENCODE_ANY);
+    if (length == 0) out->status = frl_fail(FERRULE_E_MEMORY, "out of memory while writing JSON");
     if (length == 0 || length >= sizeof text) return;
     text[length] = '\0';
     add_text(out, name, text);

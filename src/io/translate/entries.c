@@ -16,7 +16,10 @@ static void keep(frl_translation *to, ferrule_status status) {
 static void override_shape(ferrule_shape *shape, frl_translation *to) {
     const char *text = to->import->options.input_shapes;
     if (!*text || to->status) return;
-    json_t *all = json_loads(text, 0, NULL), *sizes = all;
+    json_t *all = NULL;
+    to->status = frl_json_parse_value(&all, text);
+    if (to->status) return;
+    json_t *sizes = all;
     if (json_is_array(json_array_get(all, 0)) || to->input_count)
         sizes = json_array_get(all, (size_t)to->input_count);
     shape->rank = (int)frl_min((int64_t)json_array_size(sizes), FERRULE_MAX_RANK);
@@ -73,8 +76,7 @@ void frl_give_json(frl_translation *to, const char *name, json_t *value) {
 }
 
 void frl_give_list(frl_translation *to, const char *name, json_t *list) {
-    if (!list && !to->status) to->status = frl_fail(FERRULE_E_MEMORY, "out of memory");
-    frl_give_json(to, name, list);
+    frl_give_json(to, name, frl_checked(to, list));
     json_decref(list);
 }
 

@@ -26,7 +26,7 @@ void frl_train_entry(frl_translation *to, int32_t index, const char *options, ..
     entry->train = text.chars;
 }
 
-ferrule_status frl_append_lists(frl_text *text, json_t *starts, json_t *factors) {
+void frl_append_lists(frl_text *text, json_t *starts, json_t *factors) {
     ferrule_status status =
         starts && factors ? FERRULE_OK : frl_fail(FERRULE_E_MEMORY, "out of memory");
     // A number that is not finite is refused along with the other settings.
@@ -34,7 +34,7 @@ ferrule_status frl_append_lists(frl_text *text, json_t *starts, json_t *factors)
     if (!status) (void)frl_json_to_option(text, "factors", factors);
     json_decref(starts);
     json_decref(factors);
-    return status ? status : text->status;
+    if (!text->status) text->status = status;
 }
 
 // A setting that is out of our range must not keep the model from predicting.

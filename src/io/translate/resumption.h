@@ -11,7 +11,7 @@ void frl_train_entry(frl_translation *to, int32_t entry, const char *options, ..
     FERRULE_FORMAT(3);
 
 // Appends the options `at` and `factors` of a piecewise schedule, and frees the two lists.
-ferrule_status frl_append_lists(frl_text *text, json_t *starts, json_t *factors);
+void frl_append_lists(frl_text *text, json_t *starts, json_t *factors);
 
 typedef struct {
     frl_translation *to;

@@ -37,6 +37,7 @@ ferrule_status frl_translation_create(frl_translation *to) {
     follow_layout(&to->description, to->import->model_options);
     ferrule_status status = to->status ? to->status : to->untrainable.status;
     if (!status) status = to->description.train.status;
+    if (!status) status = to->description.data.status;
     return status ? status : frl_import_create(to->import, &to->description);
 }
 
@@ -101,6 +102,12 @@ void frl_refuse(frl_translation *to, const char *format, ...) {
     va_end(arguments);
     to->status = *to->name ? frl_fail(FERRULE_E_FORMAT, "layer '%s': %s", to->name, message)
                            : frl_fail(FERRULE_E_FORMAT, "%s", message);
+}
+
+json_t *frl_checked(frl_translation *to, json_t *made) {
+    if (!made && !to->status)
+        to->status = frl_fail(FERRULE_E_MEMORY, "out of memory while reading layers");
+    return made;
 }
 
 // STEM or STEM/suffix, and then a number if that is taken.

@@ -68,6 +68,9 @@ void frl_lack_in_training(frl_translation *to, const char *format, ...) FERRULE_
 // The file is at fault.
 void frl_refuse(frl_translation *to, const char *format, ...) FERRULE_FORMAT(2);
 
+// Returns `made`, a new value of Jansson's. NULL fails the translation, for lack of memory.
+json_t *frl_checked(frl_translation *to, json_t *made);
+
 // ---- Adding entries
 
 // The option `input_shapes` overrides `example`, which has no axes if the file does not give it.

@@ -55,6 +55,15 @@ static const onnx_tensor *log_sum_exp(const onnx_tensor *x, unsigned axes) {
     return frl_onnx_combine("add", frl_onnx_apply("log", sum, NULL), largest);
 }
 
+// The op for a mean multiplies by a reciprocal, which can leave a whole result just short.
+static const onnx_tensor *mean_of_integers(const onnx_tensor *x, unsigned axes) {
+    onnx_size count = 1;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1) count = frl_onnx_times(x->reader, count, x->shape.sizes[axis]);
+    return frl_onnx_combine("divide", frl_onnx_reduce("sum", x, axes),
+                            frl_onnx_scalar(x->reader, x->type, count));
+}
+
 static const onnx_tensor *reduce_by(const onnx_node *node, const onnx_tensor *x, unsigned axes) {
     if (frl_onnx_is_variant(node, "product")) return multiply_out(x, axes);
     if (frl_onnx_is_variant(node, "log_sum_exp")) return log_sum_exp(x, axes);
@@ -65,6 +74,8 @@ static const onnx_tensor *reduce_by(const onnx_node *node, const onnx_tensor *x,
             "sqrt", frl_onnx_reduce("sum", frl_onnx_apply("square", x, NULL), axes), NULL);
     if (frl_onnx_is_variant(node, "abs") || frl_onnx_is_variant(node, "square"))
         return frl_onnx_reduce("sum", frl_onnx_apply(node->variant, x, NULL), axes);
+    if (frl_onnx_is_variant(node, "mean") && !frl_onnx_is_real(x->type))
+        return mean_of_integers(x, axes);
     return reduce_plainly(node->variant, x, axes);
 }
 
