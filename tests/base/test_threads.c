@@ -1,4 +1,5 @@
 // The context's thread pool, and what the library asks of the processor.
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): it declares the affinity calls.
 #include "support/support.h"
 
 #include "base/context.h"
@@ -135,6 +136,25 @@ TEST(subnormal_numbers_are_flushed_only_until_the_mode_is_left) {
 #endif
 }
 
+TEST(the_default_follows_the_processors_that_may_be_used) {
+#ifndef __linux__
+    skip();
+#else
+    cpu_set_t allowed, one;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    CPU_ZERO(&one);
+    for (size_t i = CPU_SETSIZE; i > 0 && !CPU_COUNT(&one); i--) // The last, so not just number 0.
+        if (CPU_ISSET(i - 1, &allowed)) CPU_SET(i - 1, &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    ferrule_context *context = NULL;
+    ferrule_status status = ferrule_context_new(&context, "threads=0");
+    assert_int_equal(sched_setaffinity(0, sizeof allowed, &allowed), 0);
+    EXPECT_OK(status);
+    assert_int_equal(context->threads, 1);
+    ferrule_context_free(context);
+#endif
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once_though_threads_share_the_pool),
@@ -143,6 +163,7 @@ int main(void) {
         cmocka_unit_test(each_thread_has_its_own_message),
         cmocka_unit_test(a_context_has_one_thread_unless_asked),
         cmocka_unit_test(subnormal_numbers_are_flushed_only_until_the_mode_is_left),
+        cmocka_unit_test(the_default_follows_the_processors_that_may_be_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

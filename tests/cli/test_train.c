@@ -230,6 +230,17 @@ TEST(an_idx_folder_brings_its_test_set) {
     EXPECT_NEAR("predict", result_number(done, "examples"), 12, 0);
 }
 
+TEST(a_blank_leaves_its_column_numeric_whichever_row_has_it) {
+    for (int line = 1; line <= 5; line++) {
+        shell_ok("printf 'x,y\\n2,0.5\\n4,1.5\\n6,2.5\\n8,3.5\\n' | sed '%da,4.5' >blank.csv\n"
+                 "ferrule train small.json --data blank.csv --epochs 0 --out blank",
+                 line);
+        // The mean in the preprocessing is that of the other cells.
+        outcome done = shell_ok("grep -aoE '\"mean.\":[0-9]+|\"categories' blank");
+        assert_string_equal(done.out, "\"mean\\\":5\n\"mean\\\":2\n");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(classes_are_learnt_and_reported),
@@ -245,6 +256,7 @@ int main(void) {
         cmocka_unit_test(an_unwritable_output_is_found_before_training),
         cmocka_unit_test(a_diverging_run_names_the_layer_and_keeps_the_checkpoint),
         cmocka_unit_test(an_idx_folder_brings_its_test_set),
+        cmocka_unit_test(a_blank_leaves_its_column_numeric_whichever_row_has_it),
     };
     return cmocka_run_group_tests(tests, write_files, NULL);
 }

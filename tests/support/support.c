@@ -44,6 +44,10 @@ int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row
     return failures;
 }
 
+bool is_long_form(void) {
+    return getenv("FERRULE_LONG_TESTS") != NULL;
+}
+
 static path_text folder;
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {

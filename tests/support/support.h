@@ -34,6 +34,10 @@ void expect_near_at(const char *file, int line, const char *label, double actual
 // Runs `test` once for each row of a table, which it gets as its state. A row starts with its name.
 int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row_size);
 
+// Whether FERRULE_LONG_TESTS is set, as by `make test-faults`. Otherwise a long test takes a
+// sample.
+bool is_long_form(void);
+
 typedef struct {
     char chars[4096];
 } path_text;

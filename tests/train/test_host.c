@@ -113,11 +113,36 @@ TEST(a_forked_child_trains_as_its_parent_does) {
     ferrule_context_free(context);
 }
 
+TEST(subnormal_weights_count_as_zeros_on_every_thread) {
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    skip();
+#endif
+    // That is why they cost no more time than others. Otherwise each product would be 1e-10.
+    enum { VALUES = 8 * 32 * 32 * 16, WEIGHTS = 3 * 3 * 16 * 16 };
+    static float weights[WEIGHTS], input[VALUES], output[VALUES];
+    for (size_t i = 0; i < WEIGHTS; i++) weights[i] = 1e-40F;
+    for (size_t i = 0; i < VALUES; i++) input[i] = 1e30F;
+    ferrule_context *context = NULL;
+    ferrule_predictor *predictor = NULL;
+    EXPECT_OK(ferrule_context_new(&context, "threads=3"));
+    ferrule_model *model =
+        model_of(context, "{'inputs': {'x': [32, 32, 16]}, 'layers': [{'type': 'conv2d', 'name': "
+                          "'it', 'filters': 16, 'kernel': 3, 'padding': 'same'}]}");
+    EXPECT_OK(ferrule_model_set_tensor(model, "it.weight", FERRULE_FLOAT32, WEIGHTS, weights));
+    EXPECT_OK(ferrule_predictor_new(&predictor, model, NULL));
+    EXPECT_OK(ferrule_predict(predictor, output, VALUES, input, VALUES));
+    for (size_t i = 0; i < VALUES; i++) EXPECT(output[i] == 0, "value %zu is %g", i, output[i]);
+    ferrule_predictor_free(predictor);
+    ferrule_model_free(model);
+    ferrule_context_free(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_decimal_comma_changes_nothing),
         cmocka_unit_test(the_floating_point_mode_is_given_back),
         cmocka_unit_test(a_forked_child_trains_as_its_parent_does),
+        cmocka_unit_test(subnormal_weights_count_as_zeros_on_every_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
