@@ -27,9 +27,10 @@ static ferrule_status find_source(frl_weight_source *out, const loading *job,
                               &job->file);
 }
 
-static void add_fault(fit *result) {
+static ferrule_status add_fault(fit *result) {
     if (result->fault_count++) frl_text_append(&result->faults, "; ");
     frl_text_append(&result->faults, ferrule_last_error());
+    return result->faults.status;
 }
 
 // Sets the message if the file lacks it. `parts` receives the views of its one or two terms.
@@ -69,7 +70,7 @@ static ferrule_status try_convention(fit *result, const loading *job) {
         frl_strided parts[2];
         bool is_there = !find_source(&source, job, result->convention, &table->items[i]) &&
                         find_values(parts, job, &source);
-        if (!is_there) add_fault(result);
+        if (!is_there) status = add_fault(result);
         result->found += is_there;
         result->moves_values |= is_there && !lies_in_order(&source.view);
         for (int j = 0; j < 2 && !status; j++)
@@ -79,9 +80,9 @@ static ferrule_status try_convention(fit *result, const loading *job) {
          at = json_object_iter_next(job->file.header, at)) {
         if (!is_idle(result, json_object_iter_key(at))) continue;
         frl_error_set("no layer takes its tensor '%s'", json_object_iter_key(at));
-        add_fault(result);
+        status = add_fault(result);
     }
-    return status ? status : result->faults.status;
+    return status;
 }
 
 // A square matrix fits either way, so shapes alone may not tell.
