@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from keras import layers as L
 
-from binding import BUILD, Opened, Predictor, call
+from binding import BUILD, Opened, Predictor, call, run_tool
 from keras_models import MODELS, disturb, draw_inputs
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("keras_defaults")]
@@ -130,6 +130,13 @@ def test_stateful_layers_go_on_from_batch_to_batch(random, here):
         # Keras cannot train these layers on PyTorch, so the weights stay as they are.
         losses = ours.train({"x": x, "y": y}, "epochs=1, learning_rate=1e-12")
     np.testing.assert_allclose(losses, ((expected - y) ** 2).reshape(3, -1).mean(1), 1e-5)
+
+
+def test_verify_prints_no_control_character_from_an_arrays_name(here):
+    model, x = two_layers(), np.ones((1, 3))
+    model.save("model.keras")
+    np.savez("recorded.npz", x=x, y=model.predict(x), **{"odd\x9b2J": x})
+    assert "odd??2J" in run_tool("verify", "model.keras", "--data", "recorded.npz")
 
 
 def test_all_that_is_missing_is_listed(here):

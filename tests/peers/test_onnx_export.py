@@ -90,6 +90,19 @@ REFUSED = {"recurrent_attention": "the op 'attending'", "simple_rnn .*layer_norm
 NOT_READ_BACK = "locally|with_batch|resize_rows|_to_batch|batch_to|stack|^capsule |mask"
 
 
+def test_what_the_file_cannot_hold_is_not_lost_in_silence(tmp_path):
+    source, file = tmp_path / "model.json", str(tmp_path / "model.onnx")
+    for rows in 0, 2:
+        layer = {"type": "gru", "name": "it", "units": 1, "stateful": rows}
+        source.write_text(json.dumps({"inputs": {"x": [3, 1]}, "layers": [layer]}))
+        with Opened(source, "dtype=float64") as model:
+            call("model_save_onnx", model.handle, file)
+            assert ["keeps no state" in line for line in model.log] == [True] * (rows > 0)
+            model.set_tensor("it.weight", [1, 1e39, 1])
+            with pytest.raises(RuntimeError, match="too large for float32"):
+                call("model_save_onnx", model.handle, file)
+
+
 @pytest.mark.parametrize("row", list(catalogue()))
 def test_every_layer(row, random, tmp_path):
     with Catalogued(row, b"") as model:

@@ -130,6 +130,18 @@ static ferrule_status check_finite(const ferrule_model *model, const frl_weights
                 : FERRULE_OK;
 }
 
+static ferrule_status warn_of_state(const ferrule_model *model) {
+    frl_network network;
+    ferrule_status status = frl_network_build(&network, &model->description, &model->parameters,
+                                              &(frl_build_options){.pieces = FRL_KEPT});
+    if (!status && network.carries.rows)
+        frl_log(model->context, FERRULE_LOG_WARNING,
+                "an ONNX file keeps no state, so there the 'stateful' layers start each batch "
+                "afresh; give it whole sequences");
+    frl_network_free(&network);
+    return status;
+}
+
 ferrule_status frl_onnx_write(const ferrule_model *model, const char *path) {
     const ferrule_context *context = model->context;
     frl_weights *weights = NULL;
@@ -138,6 +150,7 @@ ferrule_status frl_onnx_write(const ferrule_model *model, const char *path) {
     ferrule_status status = frl_model_check_complete(model);
     if (!status) status = frl_model_served_weights(&weights, model);
     if (!status) status = check_finite(model, weights);
+    if (!status) status = warn_of_state(model);
     if (!status)
         status = frl_network_build(&network, &model->description, &model->parameters,
                                    &(frl_build_options){0});

@@ -124,7 +124,19 @@ const char *frl_onnx_reduce_axes(onnx_writer *writer, const char *op, const char
     return x;
 }
 
+static void check_range(onnx_writer *writer, const frl_strided *values) {
+    frl_strided_walk walk = frl_strided_begin(values, true);
+    for (double value = 0; frl_strided_next(&value, &walk);)
+        if (isfinite(value) && fabs(value) > FLT_MAX)
+            frl_onnx_stop(&writer->pool,
+                          frl_fail(FERRULE_E_NUMERIC,
+                                   "cannot write the model as ONNX: it holds %g, which is too "
+                                   "large for float32; scale the data, and train it again",
+                                   value));
+}
+
 static proto_tensor *make_tensor(onnx_writer *writer, int type, const frl_strided *values) {
+    if (values->dtype == FERRULE_FLOAT64) check_range(writer, values);
     ferrule_dtype dtype = type == ONNX_FLOAT ? FERRULE_FLOAT32 : FERRULE_INT64;
     proto_tensor *tensor = frl_onnx_message(&writer->pool, &frl_proto__tensor__descriptor);
     tensor->n_dims = (size_t)values->shape.rank;
