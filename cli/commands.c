@@ -5,6 +5,7 @@
     X(train)                                                                                       \
     X(eval)                                                                                        \
     X(predict)                                                                                     \
+    X(inspect)                                                                                     \
     X(verify)                                                                                      \
     X(sample)                                                                                      \
     X(summary)                                                                                     \

@@ -7,7 +7,7 @@
 static const flag flags[] = {
     {"data", "PATH", TEXT, FOR_TOOL,
      "Examples, which need no targets. A folder of IDX files gives its t10k pair. Images may be "
-     "one file, or any folder.",
+     "one file, or any folder. '-' is standard input, whose rows are answered as they come.",
      .required = true},
     {"out", "FILE", TEXT, FOR_TOOL, "A .csv or .npz file. Default: CSV on standard output."},
     {0},
@@ -17,13 +17,18 @@ static exit_status run(invocation *call) {
     const char *out = given(call, "out");
     exit_status status = out ? protect_inputs(call, out, false) : SUCCESS;
     if (!status) status = open_trained_model(call);
-    if (!status) status = open_data(call, "predict");
-    if (!status)
-        status = check(out ? ferrule_predictions_save(call->model, call->data, out)
-                           : ferrule_predictions_write(call->model, call->data, stdout));
+    int64_t examples = 0;
+    if (!status && out) {
+        status = open_data(call, "predict");
+        if (!status) status = check(ferrule_predictions_save(call->model, call->data, out));
+        examples = ferrule_data_count(call->data);
+    } else if (!status) {
+        status = check_flags(ferrule_predictions_stream(&examples, call->model, given(call, "data"),
+                                                        stdout, "%s", call->options[FOR_DATA]));
+    }
     if (status) return status;
     call->results = allocated(json_object());
-    set_count(call->results, "examples", (double)ferrule_data_count(call->data));
+    set_count(call->results, "examples", (double)examples);
     return SUCCESS;
 }
 

@@ -46,6 +46,18 @@ short_text count_text(double count) {
     return text;
 }
 
+short_text shape_text(const json_t *sizes) {
+    short_text text = {"["};
+    for (size_t axis = 0; axis < json_array_size(sizes); axis++) {
+        const json_t *size = json_array_get(sizes, axis);
+        append(&text, "%s", axis ? ", " : "");
+        if (json_is_null(size)) append(&text, "null");
+        if (!json_is_null(size)) append(&text, "%.0f", json_number_value(size));
+    }
+    append(&text, "]");
+    return text;
+}
+
 short_text bytes_text(double size_bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     size_t unit = 0;

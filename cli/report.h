@@ -22,9 +22,10 @@ typedef struct {
 // Appends what fits.
 void append(short_text *text, const char *format, ...) FERRULE_FORMAT(2);
 
-short_text count_text(double count);      // 1,234,567
-short_text bytes_text(double size_bytes); // 1.2 MiB
-short_text duration_text(double seconds); // 42 ms, 4.2 s, 3:07 or 1:03:07
+short_text count_text(double count);        // 1,234,567
+short_text bytes_text(double size_bytes);   // 1.2 MiB
+short_text duration_text(double seconds);   // 42 ms, 4.2 s, 3:07 or 1:03:07
+short_text shape_text(const json_t *sizes); // [null, 28, 28]
 
 // Prints the words of `text` from column `indent`, where the cursor is, and ends the line.
 void print_wrapped(const char *text, int indent);

@@ -64,6 +64,8 @@ const flag data_flags[] = {
      "A table's separator: comma, semicolon, tab, bar or space. Default: detected."},
     {"header", "auto|yes|no", CHOICE, FOR_DATA, "Whether a table's first row names its columns."},
     {"decimal", "auto|point|comma", CHOICE, FOR_DATA, "A table's decimal mark."},
+    {"dates", "auto|day_first|month_first|year_first", CHOICE, FOR_DATA,
+     "How to read a date such as 03/04/05, where the others do not tell."},
     {"height", "N", POSITIVE, FOR_DATA,
      "The height to resize images to. Default: the model's, or up to 64."},
     {"width", "N", POSITIVE, FOR_DATA, "Their width, likewise."},
@@ -71,7 +73,7 @@ const flag data_flags[] = {
      "Read images in grey or in colour. Default: as the model takes them, or as they are."},
     {"unreadable", "stop|skip", CHOICE, FOR_DATA,
      "What to do after naming the images that cannot be read. Default: stop."},
-    {"image-megabytes", "N", POSITIVE, FOR_DATA,
-     "The most memory that the resized images may take. Default: 4000."},
+    {"data-megabytes", "N", WHOLE, FOR_DATA,
+     "Data that takes more memory than this is kept on disk. Default: 64."},
     {0},
 };

@@ -29,17 +29,6 @@ typedef struct {
     short_text cells[COLUMNS];
 } row;
 
-static void append_shape(short_text *text, const json_t *shape) {
-    append(text, "[");
-    for (size_t axis = 0; axis < json_array_size(shape); axis++) {
-        const json_t *size = json_array_get(shape, axis);
-        append(text, "%s", axis ? ", " : "");
-        if (json_is_null(size)) append(text, "null");
-        if (!json_is_null(size)) append(text, "%.0f", json_number_value(size));
-    }
-    append(text, "]");
-}
-
 // Who runs the kernels is named after each stretch that it runs.
 static void append_kernels(short_text *text, const json_t *kernels) {
     for (size_t i = 0; i < json_array_size(kernels); i++) {
@@ -64,7 +53,7 @@ static row row_at(const json_t *summary, size_t index) {
     row line = {0};
     append(&line.cells[NAME], "%s", text_in(entry, "name"));
     append(&line.cells[TYPE], "%s", is_input ? "input" : text_in(entry, "type"));
-    append_shape(&line.cells[SHAPE], json_object_get(entry, "shape"));
+    line.cells[SHAPE] = shape_text(json_object_get(entry, "shape"));
     if (is_input) return line;
     line.cells[PARAMETERS] = count_text(number_in(entry, "parameters"));
     line.cells[MEMORY] = bytes_text(number_in(entry, "bytes"));

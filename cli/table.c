@@ -57,9 +57,10 @@ void table_print(table *cells) {
         int gap = 0; // Left unwritten at the end of a line.
         for (size_t i = 0; i < columns && (text = cell_at(cells, row, i)); i++) {
             int padding = widths[i] - text_width(text);
-            gap += i ? 2 + padding : 0;
+            bool is_left = i == 0 || (i < 32 && cells->words >> i & 1);
+            gap += (i ? 2 : 0) + (is_left ? 0 : padding);
             if (*text) printf("%*s%s", gap, "", text);
-            gap = i == 0 ? padding : *text ? 0 : gap;
+            gap = (*text ? 0 : gap) + (is_left ? padding : 0);
         }
         putchar('\n');
     }

@@ -7,6 +7,7 @@
 // Start one as `table cells = {0}`.
 typedef struct {
     json_t *rows;
+    unsigned words; // A bit for each further column that goes to the left.
 } table;
 
 void table_start_row(table *cells);

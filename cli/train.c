@@ -2,6 +2,7 @@
 #include "evaluation.h"
 #include "files.h"
 #include "flags.h"
+#include "inspection.h"
 #include "message.h"
 #include "plain.h"
 #include "profile.h"
@@ -161,6 +162,7 @@ static exit_status prepare(job *work) {
     work->resumes = call->model != NULL;
     if (!status && !call->model && call->operand) status = open_model(call, call->operand);
     if (!status) status = open_data(call, "train");
+    if (!status) status = note_inspection(call->data);
     if (!status) status = hold_out(work);
     if (!status && call->model && !work->resumes) status = renew_head(work);
     if (!status && !call->model)

@@ -31,14 +31,6 @@ static exit_status run(invocation *call) {
                 text_in(call->results, "first_differing"), number_in(call->results, "tolerance"));
 }
 
-static short_text shape_text(const json_t *sizes) {
-    short_text text = {"["};
-    for (size_t i = 0; i < json_array_size(sizes); i++)
-        append(&text, "%s%lld", i ? ", " : "", json_integer_value(json_array_get(sizes, i)));
-    append(&text, "]");
-    return text;
-}
-
 static void print_array(const json_t *array) {
     const json_t *shape = json_object_get(array, "shape");
     const json_t *recorded = json_object_get(array, "recorded_shape");

@@ -89,6 +89,13 @@ FERRULE_API ferrule_status ferrule_data_get_example(void *values, const ferrule_
                                                     const char *name, int64_t index,
                                                     size_t size_bytes);
 
+/// Reports how the data was understood: a table's dialect, each column's kind and missing values,
+/// the balance of the classes, and the columns that look like identifiers or give the target away.
+/// docs/data.md lists the keys. Options:
+///   sample  The most examples to look at. Default: all.
+FERRULE_API ferrule_status ferrule_data_inspect(ferrule_report **out, const ferrule_data *data,
+                                                const char *options, ...) FERRULE_FORMAT(3);
+
 FERRULE_API void ferrule_data_free(ferrule_data *data);
 
 #ifdef __cplusplus

@@ -13,13 +13,16 @@ extern "C" {
 
 /// Reads a delimited table, an .npy, .npz, ND4J or .ts file, a folder of IDX, .npy or .ts files,
 /// PNG and JPEG images in class folders, or plain text. All but the last are told apart by content,
-/// and any file but an image may be gzipped. Takes the options of ferrule_data_new_table, and:
+/// and any file but an image may be gzipped. The path "-" is standard input.
+/// Takes the options of ferrule_data_new_table, and:
 ///   purpose    `train` (default), `test` or `predict`. For the last two, a path with a test set of
 ///              its own gives that, and `predict` needs no target.
 ///   labels     A file with the targets of an .npy or IDX file. Default: a matrix's last column.
 ///   separator  `auto` (default), `comma`, `semicolon`, `tab`, `bar` or `space`.
 ///   header     `auto` (default), `yes` or `no`: whether a table's first row names its columns.
 ///   decimal    `auto` (default), `point` or `comma`.
+///   dates      `auto` (default), `day_first`, `month_first` or `year_first`: how to read 03/04/05,
+///              where the other dates of its column do not tell.
 ///   sequence   A table's column that names the sequence of which each row is a step.
 ///   window     Makes an example of every so many rows of a table, to forecast the target in the
 ///              `horizon` rows after them, with `stride` rows between windows; both default to 1.
@@ -28,7 +31,8 @@ extern "C" {
 ///   height, width, channels  What images are converted to. Default: the model's input, or else
 ///              their usual size, with no side over 64. Channels are 1 for grey or 3 for colour.
 ///   unreadable `stop` (default) or `skip`. Either way, each such image is named in the log.
-///   image_megabytes  Images are decoded at once, and refused if they need more. Default 4000.
+///   data_megabytes  A table, an array or a set of images that takes more is kept on disk: in its
+///              own file, which must then not change, or in TMPDIR. Default 64. No result changes.
 ///   strict     An option that does not apply to the format is an error. If this is false, it is
 ///              passed over, unless it is `labels`.
 FERRULE_API ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context,
@@ -84,6 +88,13 @@ FERRULE_API ferrule_status ferrule_model_save_onnx(const ferrule_model *model, c
 /// unit. An output that is a sequence gets a row for each real step.
 FERRULE_API ferrule_status ferrule_predictions_write(const ferrule_model *model,
                                                      const ferrule_data *data, FILE *stream);
+
+/// The same for a file, which it opens as ferrule_data_open_for does. The rows of a table that
+/// comes through a pipe are answered as they arrive. `examples`, unless NULL, gets how many were
+/// written.
+FERRULE_API ferrule_status ferrule_predictions_stream(int64_t *examples, const ferrule_model *model,
+                                                      const char *path, FILE *stream,
+                                                      const char *options, ...) FERRULE_FORMAT(5);
 
 /// Saves the same CSV or, if `path` ends in .npz, an array for each output ("y" if there is one).
 /// There, sequences are padded with zeros as the input was padded, or else packed, with their

@@ -13,6 +13,7 @@ size_t frl_vformat(char *out, size_t size, const char *format, va_list arguments
 // Each parser takes the whole of `text` or returns false. A real is decimal, with an optional
 // exponent; one too large for a double gives infinity.
 bool frl_parse_real(double *out, const char *text);
+bool frl_parse_real_span(double *out, const char *text, size_t length);
 bool frl_parse_integer(int64_t *out, const char *text);
 
 typedef struct {

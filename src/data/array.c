@@ -46,6 +46,29 @@ ferrule_status frl_array_pack(frl_array *array, const ferrule_context *context,
     return FERRULE_OK;
 }
 
+ferrule_status frl_array_adopt(frl_array *array, frl_store *store) {
+    ferrule_status status = frl_store_finish(store);
+    array->owned = true;
+    array->tensor.data = NULL;
+    if (status) {
+        frl_store_free(store);
+    } else if (store->is_on_disk) {
+        array->store = *store;
+    } else {
+        array->tensor.data = store->bytes.chars;
+    }
+    *store = frl_store_empty(store->bytes.context, store->most_bytes);
+    return status;
+}
+
+void frl_array_free(frl_array *array, const ferrule_context *context) {
+    if (array->owned) frl_release(context, array->tensor.data);
+    frl_release(context, array->starts);
+    frl_store_free(&array->store);
+    array->tensor.data = NULL;
+    array->starts = NULL;
+}
+
 ferrule_shape frl_array_shape(const frl_array *array, bool channels_first) {
     ferrule_shape shape = frl_shape_example(&array->tensor.shape);
     if (array->holds_images && channels_first) return frl_shape_channels_first(&shape);
@@ -57,16 +80,23 @@ ferrule_shape frl_array_shape(const frl_array *array, bool channels_first) {
 }
 
 void *frl_array_staging(const ferrule_context *context, const frl_array *array) {
-    return frl_allocate(context, array->read ? frl_array_example_size(array) : 0,
+    bool is_elsewhere = array->read || array->store.is_on_disk;
+    return frl_allocate(context, is_elsewhere ? frl_array_example_size(array) : 0,
                         frl_dtype_size(array->tensor.dtype));
 }
 
 ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
                                  void *staging) {
     const frl_tensor *tensor = &array->tensor;
-    int64_t first = array->starts ? array->starts[row] *
-                                        frl_shape_product(&tensor->shape, 2, tensor->shape.rank)
-                                  : row * frl_array_example_size(array);
+    int64_t frame = frl_shape_product(&tensor->shape, 2, tensor->shape.rank);
+    int64_t first =
+        array->starts ? array->starts[row] * frame : row * frl_array_example_size(array);
+    if (array->store.is_on_disk) {
+        int64_t each = (int64_t)frl_dtype_size(tensor->dtype);
+        *out = staging;
+        return frl_store_read(staging, &array->store, first * each,
+                              frl_array_steps(array, row) * frame * each);
+    }
     *out = array->read ? staging : frl_element(tensor->dtype, tensor->data, first);
     if (!array->read || array->read(array->user, row, staging)) return FERRULE_OK;
     return frl_fail(FERRULE_E_DATA, "the callback failed");

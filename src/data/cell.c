@@ -27,30 +27,29 @@ static bool is_one_of(const frl_cell *cell, const char *const *words) {
     return false;
 }
 
-static bool parse_number(frl_cell *cell) {
-    char copy[64];
-    const char *text = cell->text;
-    if (text[cell->length] && cell->length < sizeof copy) {
-        memcpy(copy, text, cell->length);
-        copy[cell->length] = '\0';
-        text = copy;
-    }
-    return frl_parse_real(&cell->number, text) && isfinite(cell->number);
+static bool is_all_strokes(const frl_cell *cell) {
+    for (size_t i = 0; i < cell->length; i++)
+        if (!strchr("-.*_", cell->text[i])) return false;
+    return true;
 }
 
 frl_cell frl_cell_parse(const char *text) {
+    return frl_cell_parse_span(text ? text : "", text ? strlen(text) : 0);
+}
+
+frl_cell frl_cell_parse_span(const char *text, size_t length) {
     static const char *const missing[] = {"",    "?",    "na",   "n/a", "#n/a",
                                           "nan", "null", "<na>", NULL};
-    static const char *const marks[] = {"none", "nil",          "missing",      "n.a.",
-                                        "\\n",  "\xE2\x80\x93", "\xE2\x80\x94", NULL};
-    frl_cell cell = {.kind = FRL_CELL_TEXT, .text = text ? text : ""};
-    cell.length = strlen(cell.text);
+    static const char *const marks[] = {"none",         "nil",          "missing", "n.a.",
+                                        "#div/0!",      "#value!",      "#num!",   "\\n",
+                                        "\xE2\x80\x93", "\xE2\x80\x94", NULL};
+    frl_cell cell = {FRL_CELL_TEXT, text, length};
     trim(&cell.text, &cell.length);
-    if (parse_number(&cell)) {
+    if (frl_parse_real_span(&cell.number, cell.text, cell.length) && isfinite(cell.number)) {
         cell.kind = FRL_CELL_NUMBER;
     } else if (is_one_of(&cell, missing)) {
         cell.kind = FRL_CELL_MISSING;
-    } else if (strspn(cell.text, "-.*_") >= cell.length || is_one_of(&cell, marks)) {
+    } else if (is_all_strokes(&cell) || is_one_of(&cell, marks)) {
         cell.kind = FRL_CELL_MARK;
     }
     return cell;
@@ -86,10 +85,15 @@ bool frl_cell_is_listed(const frl_cell *cell, const char *list) {
     return false;
 }
 
-bool frl_loosely_equal(const char *a, size_t a_length, const char *b, size_t b_length) {
+int frl_loosely_compare(const char *a, size_t a_length, const char *b, size_t b_length) {
     trim(&a, &a_length);
     trim(&b, &b_length);
     a_length -= a_length > 1 && a[a_length - 1] == '.';
     b_length -= b_length > 1 && b[b_length - 1] == '.';
-    return equal_in_any_case(a, a_length, b, b_length);
+    if (a_length != b_length) return a_length < b_length ? -1 : 1;
+    for (size_t i = 0; i < a_length; i++) {
+        int order = frl_ascii_lower(a[i]) - frl_ascii_lower(b[i]);
+        if (order) return order;
+    }
+    return 0;
 }

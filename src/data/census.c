@@ -1,67 +1,147 @@
 #include "data/census.h"
 
-#include "base/sort.h"
 #include "base/unicode.h"
+#include "data/date.h"
 
-ferrule_status frl_census_init(frl_census *out, const ferrule_data *data) {
+// The different values that are counted among all the inputs, and at least in each.
+enum { MOST_VALUES = 1 << 18, LEAST_VALUES = 2048 };
+
+static bool extend(frl_extent *extent, double value) {
+    if (extent->running.count == 0) extent->first = extent->lowest = extent->highest = value;
+    if (value < extent->lowest) extent->lowest = value;
+    if (value > extent->highest) extent->highest = value;
+    return frl_running_add(&extent->running, value);
+}
+
+static void note_first(int64_t *first, int64_t row) {
+    if (!*first) *first = row + 1;
+}
+
+static void note_cell(frl_census *column, const frl_cell *cell, int64_t row) {
+    frl_date date;
+    column->missing += cell->kind == FRL_CELL_MISSING;
+    column->marks += cell->kind == FRL_CELL_MARK;
+    if (cell->kind == FRL_CELL_NUMBER) {
+        column->numbers++;
+        column->has_fraction = column->has_fraction || cell->number != floor(cell->number);
+        if (!extend(&column->of_numbers, cell->number)) note_first(&column->first_huge, row);
+        note_first(&column->first_undated, row);
+    }
+    if (cell->kind != FRL_CELL_TEXT) return;
+    column->words++;
+    note_first(&column->first_word, row);
+    bool is_date = frl_date_parse(&date, cell);
+    if (is_date) extend(date.has_day ? &column->of_dates : &column->of_times, date.days);
+    if (!is_date || !date.has_day) {
+        note_first(&column->first_undated, row);
+    } else if (column->cycles != (FRL_DATE_YEAR | FRL_DATE_WEEK | FRL_DATE_DAY)) {
+        column->cycles |= frl_date_differences(date.days, column->of_dates.first);
+    }
+}
+
+// Goes through the rows for the columns that have not been through them.
+static ferrule_status survey(frl_census *columns, int64_t count, const ferrule_data *data,
+                             const bool *is_done) {
     const frl_table *table = &data->source->table;
-    *out = (frl_census){.data = data, .table = table, .column = frl_table_target(table)};
-    out->rows = frl_allocate_raw(data->context, 2 * ferrule_data_count(data), sizeof *out->rows);
-    if (!out->rows) return FERRULE_E_MEMORY;
-    out->counts = out->rows + ferrule_data_count(data);
-    return FERRULE_OK;
-}
-
-static bool cell_precedes(const void *user, int64_t a, int64_t b) {
-    frl_cell left = frl_census_cell(user, a), right = frl_census_cell(user, b);
-    int order = frl_cell_compare(&left, &right);
-    return order ? order < 0 : a < b;
-}
-
-void frl_census_tally(frl_census *column, bool numbers_only) {
-    int64_t present = 0;
-    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
-        int64_t row = frl_data_row(column->data, i);
-        frl_cell_kind kind = frl_census_cell(column, row).kind;
-        if (numbers_only ? kind == FRL_CELL_NUMBER : kind != FRL_CELL_MISSING)
-            column->rows[present++] = row;
-    }
-    frl_sort(column->rows, present, cell_precedes, column);
-    column->distinct = 0;
-    frl_cell previous = {0};
-    for (int64_t i = 0; i < present; i++) {
-        frl_cell cell = frl_census_cell(column, column->rows[i]);
-        if (i == 0 || frl_cell_compare(&cell, &previous) != 0) {
-            column->rows[column->distinct] = column->rows[i];
-            column->counts[column->distinct++] = 0;
+    const frl_rows rows = frl_data_rows(data);
+    frl_cursor cursor;
+    ferrule_status status = frl_table_cursor(&cursor, table);
+    FRL_FOR_ROWS (row, &rows) {
+        for (int64_t i = 0; i < count && !status; i++) {
+            if (is_done[i]) continue;
+            frl_cell cell = frl_table_read(table, &cursor, row, columns[i].column);
+            note_cell(&columns[i], &cell, row);
+            if (cell.kind == FRL_CELL_NUMBER ? columns[i].counts_numbers
+                                             : cell.kind != FRL_CELL_MISSING)
+                status = frl_counter_add(&columns[i].values, &cell, cursor.line);
         }
-        column->counts[column->distinct - 1]++;
-        previous = cell;
+        if (!status && cursor.status) status = frl_fail_in_data(cursor.status, data);
+        if (status) break;
     }
+    frl_cursor_free(&cursor);
+    return status;
 }
 
-ferrule_status frl_census_holds_numbers(bool *out, const frl_census *column) {
-    int64_t numbers = 0, words = 0, marks = 0, first_word = 0;
-    *out = false;
-    if (column->table->roles[column->column] == FRL_ROLE_CATEGORICAL) return FERRULE_OK;
-    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
-        int64_t row = frl_data_row(column->data, i);
-        frl_cell_kind kind = frl_census_cell(column, row).kind;
-        numbers += kind == FRL_CELL_NUMBER;
-        marks += kind == FRL_CELL_MARK;
-        if (kind == FRL_CELL_TEXT && words++ == 0) first_word = row;
-    }
-    *out = numbers > words || numbers + words + marks == 0;
-    if (!*out || !words) return FERRULE_OK;
-    frl_cell cell = frl_census_cell(column, first_word);
-    frl_error_set(
-        "'%.*s' is not a number, though %lld of this column's %lld values are; correct the "
-        "cell, or name the column in the option 'categorical' or 'ignore'",
-        FRL_CELL_ARGUMENTS(cell), (long long)numbers, (long long)numbers + words);
-    return frl_fail_in_cell(FERRULE_E_DATA, column->data, first_word, column->column);
+static bool is_told(const frl_census *column, const ferrule_data *data) {
+    return column->use == FRL_AS_IDENTIFIERS ||
+           data->source->table.roles[column->column] == FRL_ROLE_CATEGORICAL;
 }
 
-// Whether a cell is one number with a short sign or unit beside it: "$12.50", "(3)" or "70 kg".
+// Times alone count only if all are, since scores and lengths of time look much like them.
+static frl_column_kind kind_of(const frl_census *column, const ferrule_data *data) {
+    int64_t values = column->numbers + column->words;
+    if (is_told(column, data)) return FRL_CATEGORIES;
+    if (column->numbers > column->words || values + column->marks == 0) return FRL_NUMBERS;
+    bool has_dates = 2 * column->of_dates.running.count > values ||
+                     (values && column->of_times.running.count == values);
+    return has_dates && column->use == FRL_AS_INPUT ? FRL_DATES : FRL_CATEGORIES;
+}
+
+static void start(frl_census *column, const ferrule_data *data, int64_t columns,
+                  bool counts_numbers) {
+    int64_t most = column->use == FRL_AS_IDENTIFIERS ? INT32_MAX - 1
+                   : column->use == FRL_AS_TARGET    ? FRL_MOST_TABLE_CLASSES
+                                                     : frl_max(MOST_VALUES / columns, LEAST_VALUES);
+    *column = (frl_census){column->column, column->use, .counts_numbers = counts_numbers,
+                           .values = {.text.context = data->context, .most = most}};
+}
+
+// Inputs' numbers are not counted at first, since nearly always they are not categories.
+ferrule_status frl_census_take(frl_census *columns, int64_t count, const ferrule_data *data) {
+    for (frl_census *column = columns; column < columns + count; column++)
+        start(column, data, count, column->use != FRL_AS_INPUT || is_told(column, data));
+    bool *is_done = frl_allocate(data->context, count, sizeof *is_done), needs_more = false;
+    ferrule_status status = is_done ? survey(columns, count, data, is_done) : FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < count && !status; i++) {
+        is_done[i] = kind_of(&columns[i], data) != FRL_CATEGORIES || columns[i].counts_numbers ||
+                     columns[i].numbers == 0;
+        if (is_done[i]) continue;
+        frl_counter_free(&columns[i].values);
+        start(&columns[i], data, count, true);
+        needs_more = true;
+    }
+    if (!status && needs_more) status = survey(columns, count, data, is_done);
+    frl_release(data->context, is_done);
+    for (frl_census *column = columns; column < columns + count && !status; column++) {
+        column->kind = kind_of(column, data);
+        status = frl_counter_finish(&column->values, column->kind != FRL_CATEGORIES,
+                                    is_told(column, data) ? NULL : &column->spellings);
+    }
+    return status;
+}
+
+void frl_census_free(frl_census *columns, int64_t count) {
+    for (int64_t i = 0; columns && i < count; i++) frl_counter_free(&columns[i].values);
+}
+
+ferrule_status frl_census_check(const frl_census *column, const ferrule_data *data) {
+    const frl_table *table = &data->source->table;
+    const bool of_numbers = column->kind == FRL_NUMBERS;
+    const int64_t dates = column->of_dates.running.count;
+    int64_t stray = of_numbers                           ? column->first_word
+                    : column->kind == FRL_DATES && dates ? column->first_undated
+                                                         : 0;
+    int64_t row = (stray ? stray : of_numbers ? column->first_huge : 0) - 1;
+    if (row < 0) return FERRULE_OK;
+    frl_cursor cursor;
+    ferrule_status status = frl_table_cursor(&cursor, table);
+    if (!status) {
+        frl_cell cell = frl_table_read(table, &cursor, row, column->column);
+        frl_error_set("'%.*s' is too large to scale; correct the cell", FRL_CELL_ARGUMENTS(cell));
+        if (stray)
+            frl_error_set("'%.*s' is not a %s, though %lld of this column's %lld values are; "
+                          "correct the cell, or name it in the option 'missing', or the column in "
+                          "'categorical' or 'ignore'",
+                          FRL_CELL_ARGUMENTS(cell), of_numbers ? "number" : "date",
+                          (long long)(of_numbers ? column->numbers : dates),
+                          (long long)column->numbers + column->words);
+        status = frl_fail_in_cell(FERRULE_E_DATA, data, cursor.line, column->column);
+    }
+    frl_cursor_free(&cursor);
+    return status;
+}
+
+// Whether a cell is one number with a short sign or unit beside it: "<5" or "70 kg".
 static bool is_amount(const frl_cell *cell, bool *has_fraction) {
     enum { LONGEST_SIGN = 4, LONGEST_UNIT = 6 };
     const char *at = cell->text, *end = at + cell->length;
@@ -78,42 +158,32 @@ static bool is_amount(const frl_cell *cell, bool *has_fraction) {
 }
 
 // A few whole amounts, such as "<=50K" and ">50K", are the names of bands.
-static void review_amounts(const frl_census *column) {
+static void review_amounts(const frl_census *column, const ferrule_data *data) {
     enum { MOST_BANDS = 12 };
     int64_t amounts = 0;
     bool has_fraction = false;
     frl_cell example = {0};
-    for (int64_t i = 0; i < column->distinct; i++) {
-        frl_cell cell = frl_census_cell(column, column->rows[i]);
-        if (cell.kind == FRL_CELL_TEXT && is_amount(&cell, &has_fraction) && amounts++ == 0)
-            example = cell;
+    for (int64_t i = 0; i < column->values.count; i++) {
+        const frl_cell *cell = &column->values.items[i].cell;
+        if (cell->kind == FRL_CELL_TEXT && is_amount(cell, &has_fraction) && amounts++ == 0)
+            example = *cell;
     }
-    if (2 * amounts >= column->distinct && (has_fraction || amounts > MOST_BANDS))
-        frl_log(column->data->context, FERRULE_LOG_WARNING,
+    if (2 * amounts >= column->values.count && (has_fraction || amounts > MOST_BANDS))
+        frl_log(data->context, FERRULE_LOG_WARNING,
                 "column '%s' is taken as categories, since '%.*s' is not a plain number; if it "
                 "holds amounts, remove their units and signs",
-                column->table->names[column->column], FRL_CELL_ARGUMENTS(example));
+                data->source->table.names[column->column], FRL_CELL_ARGUMENTS(example));
 }
 
-static void review_spellings(const frl_census *column) {
-    enum { MOST_COMPARED = 1000 };
-    for (int64_t i = 0; i < column->distinct && column->distinct <= MOST_COMPARED; i++) {
-        frl_cell a = frl_census_cell(column, column->rows[i]);
-        for (int64_t j = 0; j < i && a.length > 1; j++) { // "a" and "A" may well differ.
-            frl_cell b = frl_census_cell(column, column->rows[j]);
-            if (!frl_loosely_equal(a.text, a.length, b.text, b.length)) continue;
-            frl_log(column->data->context, FERRULE_LOG_WARNING,
-                    "column '%s' has both '%.*s' (line %lld) and '%.*s' (line %lld), which count "
-                    "as different categories",
-                    column->table->names[column->column], FRL_CELL_ARGUMENTS(b),
-                    (long long)column->table->lines[column->rows[j]], FRL_CELL_ARGUMENTS(a),
-                    (long long)column->table->lines[column->rows[i]]);
-            return;
-        }
-    }
-}
-
-void frl_census_review(const frl_census *column) {
-    if (column->table->roles[column->column] != FRL_ROLE_CATEGORICAL) review_amounts(column);
-    review_spellings(column);
+void frl_census_review(const frl_census *column, const ferrule_data *data) {
+    const frl_spellings *spellings = &column->spellings;
+    if (!is_told(column, data)) review_amounts(column, data);
+    if (spellings->count)
+        frl_log(data->context, FERRULE_LOG_NOTE,
+                "column '%s': '%.*s' (line %lld) counts as '%.*s'%s; to keep such spellings apart, "
+                "name the column in the option 'categorical'",
+                data->source->table.names[column->column],
+                FRL_CELL_ARGUMENTS(spellings->merged.cell), (long long)spellings->merged.line,
+                FRL_CELL_ARGUMENTS(spellings->kept.cell),
+                spellings->count > 1 ? ", and others likewise" : "");
 }

@@ -1,32 +1,57 @@
-// A census of one column of a table, over the rows of a data set.
+// What some columns of a table hold, over the rows of a data set. All are taken in one pass.
 #ifndef FRL_DATA_CENSUS_H
 #define FRL_DATA_CENSUS_H
 
+#include "data/counter.h"
 #include "data/data.h"
+#include "data/running.h"
 
+enum { FRL_MOST_TABLE_CLASSES = 100000 };
+
+// What a column is wanted as.
+typedef enum { FRL_AS_INPUT, FRL_AS_TARGET, FRL_AS_IDENTIFIERS } frl_column_use;
+
+typedef enum { FRL_NUMBERS, FRL_DATES, FRL_CATEGORIES } frl_column_kind;
+
+// The cells of one kind. Dates count in days.
 typedef struct {
-    const ferrule_data *data;
-    const frl_table *table;
+    frl_running running;
+    double first, lowest, highest;
+} frl_extent;
+
+// Set the first two members, and zero the others.
+typedef struct {
     int64_t column;
-    int64_t *rows, *counts; // After a tally, a row that holds each category, and how many do.
-    int64_t distinct;
+    frl_column_use use;
+
+    frl_column_kind kind;
+    int64_t numbers, words, marks, missing; // Dates and times are words too.
+    frl_extent of_numbers, of_dates, of_times;
+    bool has_fraction;
+    unsigned cycles; // Those in which its dates vary.
+
+    // Rows, from 1; or 0. The first word, the first cell that is no date, and one too large.
+    int64_t first_word, first_undated, first_huge;
+
+    bool counts_numbers;
+    frl_counter values; // Of categories, or of a target's numbers.
+    frl_spellings spellings;
 } frl_census;
 
-// Starts at the target column; set `column` for any other. Release `rows` afterwards.
-ferrule_status frl_census_init(frl_census *out, const ferrule_data *data);
+// Free them even if this fails.
+ferrule_status frl_census_take(frl_census *columns, int64_t count, const ferrule_data *data);
+void frl_census_free(frl_census *columns, int64_t count);
 
-static inline frl_cell frl_census_cell(const frl_census *column, int64_t row) {
-    return frl_table_cell(column->table, row, column->column);
+// Whichever of its dates and its times a column of dates has.
+static inline const frl_extent *frl_census_dates(const frl_census *column) {
+    return column->of_dates.running.count ? &column->of_dates : &column->of_times;
 }
 
-// A few words among many numbers are mistakes, and to take them as categories would hide that, so
-// they are an error.
-ferrule_status frl_census_holds_numbers(bool *out, const frl_census *column);
+// A few words among many numbers or dates are mistakes, and to take them as categories would hide
+// that, so they are an error.
+ferrule_status frl_census_check(const frl_census *column, const ferrule_data *data);
 
-// Lists the different values, in the order of frl_cell_compare.
-void frl_census_tally(frl_census *column, bool numbers_only);
-
-// Warns of tallied categories that were probably not meant as such.
-void frl_census_review(const frl_census *column);
+// Tells of categories that were merged, or were probably not meant as such.
+void frl_census_review(const frl_census *column, const ferrule_data *data);
 
 #endif

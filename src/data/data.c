@@ -29,17 +29,12 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
     return FERRULE_OK;
 }
 
-static void release_array(const frl_array *array, const ferrule_context *context) {
-    if (array->owned) frl_release(context, array->tensor.data);
-    frl_release(context, array->starts);
-}
-
 void ferrule_data_free(ferrule_data *data) {
     if (!data) return;
     frl_source *source = data->source;
     if (source && atomic_fetch_sub(&source->references, 1) == 1) {
         for (int64_t i = 0; i < source->array_count; i++)
-            release_array(&source->arrays[i], data->context);
+            frl_array_free(&source->arrays[i], data->context);
         if (source->is_table) frl_table_free(&source->table);
         frl_corpus_free(&source->corpus);
         frl_text_free(&source->options);
@@ -50,7 +45,7 @@ void ferrule_data_free(ferrule_data *data) {
         frl_release(data->context, source->origin);
         frl_release(data->context, source);
     }
-    frl_release(data->context, data->rows);
+    frl_rows_free(&data->part, data->context);
     frl_release(data->context, data);
 }
 
@@ -65,8 +60,9 @@ ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *conte
                                       ...) {
     if (!out) return frl_fail_null();
     *out = NULL;
-    if (count < 1 || count > FRL_LARGEST_SIZE)
-        return frl_fail(FERRULE_E_USAGE, "a table cannot have %zu columns", count);
+    if (count < 1 || count > FRL_MOST_COLUMNS)
+        return frl_fail(FERRULE_E_USAGE, "a table cannot have %zu columns; the limit is %d", count,
+                        FRL_MOST_COLUMNS);
     frl_table_options chosen;
     va_list arguments;
     va_start(arguments, options);
@@ -87,10 +83,21 @@ ferrule_status ferrule_data_new_table(ferrule_data **out, ferrule_context *conte
 int64_t ferrule_data_count(const ferrule_data *data) {
     if (!data) return 0;
     const frl_source *source = data->source;
-    if (data->rows) return data->count;
+    if (data->part.bits) return data->part.count;
     if (source->stretches.count) return source->stretches.count;
     if (source->is_table) return source->table.rows;
     return source->array_count ? source->arrays[0].tensor.shape.sizes[0] : 0;
+}
+
+int64_t frl_data_example_bytes(const ferrule_data *data) {
+    const frl_source *source = data->source;
+    if (!source->origin || source->stretches.count) return 0;
+    if (source->is_table)
+        return source->table.records.cells.size_bytes / frl_max(source->table.rows, 1);
+    int64_t size_bytes = 0;
+    for (const frl_array *at = source->arrays; at < source->arrays + source->array_count; at++)
+        size_bytes += frl_array_example_size(at) * (int64_t)frl_dtype_size(at->tensor.dtype);
+    return size_bytes;
 }
 
 static ferrule_status check_can_grow(const ferrule_data *data, bool as_table) {
@@ -98,7 +105,7 @@ static ferrule_status check_can_grow(const ferrule_data *data, bool as_table) {
         return frl_fail(FERRULE_E_USAGE, "a data set cannot grow once it is cut into sequences");
     if (data->source->is_table != as_table)
         return frl_fail(FERRULE_E_USAGE, "a data set holds arrays or records, not both");
-    if (data->rows || atomic_load(&data->source->references) > 1)
+    if (data->part.bits || atomic_load(&data->source->references) > 1)
         return frl_fail(FERRULE_E_USAGE, "a data set cannot grow once it is split");
     return FERRULE_OK;
 }
@@ -160,7 +167,8 @@ ferrule_status frl_data_add(ferrule_data *data, const frl_array *array) {
         status = frl_reserve(data->context, &source->arrays, &source->array_capacity,
                              source->array_count + 1, sizeof *array);
     if (status) {
-        release_array(array, data->context);
+        frl_array lost = *array;
+        frl_array_free(&lost, data->context);
         return frl_fail_in_data(frl_fail_in(status, "array '%s'", array->name), data);
     }
     source->arrays[source->array_count++] = *array;
@@ -170,7 +178,7 @@ ferrule_status frl_data_add(ferrule_data *data, const frl_array *array) {
 static ferrule_status add_named(ferrule_data *data, const char *name, frl_array array) {
     if (frl_format(array.name, sizeof array.name, "%s", name) < sizeof array.name)
         return frl_data_add(data, &array);
-    release_array(&array, data->context);
+    frl_array_free(&array, data->context);
     return frl_fail(FERRULE_E_USAGE, "an array's name must be under %d bytes", FRL_NAME_SIZE);
 }
 
@@ -216,13 +224,13 @@ ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data)
     return data->source->origin ? frl_fail_in(status, "%s", data->source->origin) : status;
 }
 
-ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t row,
+ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t line,
                                 int64_t column) {
     const frl_table *table = &data->source->table;
     char name[FRL_NAME_SIZE] = "";
     if (table->header.names) frl_format(name, sizeof name, " ('%.100s')", table->names[column]);
     frl_error_prefix("%s %lld, column %lld%s", data->source->origin ? "line" : "row",
-                     (long long)table->lines[row], (long long)column + 1, name);
+                     (long long)line, (long long)column + 1, name);
     return frl_fail_in_data(status, data);
 }
 

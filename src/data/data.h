@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "data/corpus.h"
+#include "data/rows.h"
 #include "data/stretch.h"
 #include "tensor/tensor.h"
 
@@ -13,9 +14,10 @@
 
 typedef struct {
     char name[FRL_NAME_SIZE];
-    frl_tensor tensor;              // Its first axis counts examples. With a callback, no data.
-    ferrule_example_function *read; // NULL for values in memory.
+    frl_tensor tensor; // Its first axis counts examples. With a callback or a store, no data.
+    ferrule_example_function *read; // The caller's, or NULL.
     void *user;
+    frl_store store;        // Has the values if it is on disk, and goes with the source.
     bool owned;             // The data came from frl_allocate, and goes with the source.
     bool may_end_in_target; // Its rows feed an input that is as wide, or one value narrower.
     bool holds_images;      // Its channels are last, whatever the model's layout.
@@ -37,13 +39,13 @@ typedef struct {
     frl_names example_names, class_names; // Of images: their files, and their folders.
     frl_array *arrays;
     int64_t array_count, array_capacity;
+    struct frl_unseen *unseen; // If this is a piece of a table: where to count them, and not log.
 } frl_source;
 
 struct ferrule_data {
     const ferrule_context *context;
     frl_source *source;
-    int64_t *rows; // The source's examples that belong to this set; NULL for all.
-    int64_t count; // Of `rows`.
+    frl_rows part; // The source's examples that belong to this set. With no bits, all do.
 };
 
 // Makes an empty set of arrays or, given a header, an empty table. `origin` may be NULL.
@@ -52,6 +54,10 @@ ferrule_status frl_data_new(ferrule_data **out, const ferrule_context *context, 
 
 // Takes over an owned array's data, even on failure.
 ferrule_status frl_data_add(ferrule_data *data, const frl_array *array);
+
+// Gives an array whose type is set the values in a store, and takes that over even on failure.
+ferrule_status frl_array_adopt(frl_array *array, frl_store *store);
+void frl_array_free(frl_array *array, const ferrule_context *context);
 
 // Makes a tensor of frames an array of sequences, given their starts and then their end.
 ferrule_status frl_array_pack(frl_array *array, const ferrule_context *context,
@@ -66,24 +72,31 @@ bool frl_is_usual_name(const char *name, bool is_input);
 // The array with the most usual of those names, or NULL.
 const frl_array *frl_data_usual_array(const ferrule_data *data, bool is_input);
 
-static inline int64_t frl_data_row(const ferrule_data *data, int64_t index) {
-    return data->rows ? data->rows[index] : index;
+// The source's examples that are in the set. They are the set's to free.
+static inline frl_rows frl_data_rows(const ferrule_data *data) {
+    return data->part.bits ? data->part : frl_all_rows(ferrule_data_count(data));
 }
+
+static inline int64_t frl_data_row(const ferrule_data *data, int64_t index) {
+    return frl_rows_at(&data->part, index);
+}
+
+// About what an example takes in the file that it came from, or 0 if there is none to stream.
+int64_t frl_data_example_bytes(const ferrule_data *data);
+
+// Deals `fraction` of some of a set's rows into `held`, as ferrule_data_split does. Either part may
+// come out empty. Free both even if this fails.
+ferrule_status frl_data_hold_back(frl_rows *kept, frl_rows *held, const ferrule_data *data,
+                                  const frl_rows *rows, double fraction, uint64_t key);
 
 static inline const frl_stretch *frl_data_stretch(const ferrule_data *data, int64_t row) {
     return &data->source->stretches.items[row];
 }
 
-// The line of its file on which an example of a table starts.
-static inline int64_t frl_data_line(const ferrule_data *data, int64_t row) {
-    return data->source->table
-        .lines[data->source->stretches.count ? frl_data_stretch(data, row)->first : row];
-}
-
-// The rows of the table that a set's examples read, as a set to fit to. Release `out->rows`.
+// The rows of the table that a set's examples read, as a set to fit to. Free `out->part`.
 ferrule_status frl_data_table_rows(ferrule_data *out, const ferrule_data *data);
 
-// Where an example's values are: in the array, or in `staging` once a callback has put them there.
+// Where an example's values are: in the array, or in `staging` once they have been put there.
 ferrule_status frl_array_example(const void **out, const frl_array *array, int64_t row,
                                  void *staging);
 
@@ -105,7 +118,7 @@ void *frl_array_staging(const ferrule_context *context, const frl_array *array);
 
 // These put the place before the message of a failure, and return `status`.
 ferrule_status frl_fail_in_data(ferrule_status status, const ferrule_data *data);
-ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t row,
+ferrule_status frl_fail_in_cell(ferrule_status status, const ferrule_data *data, int64_t line,
                                 int64_t column);
 ferrule_status frl_fail_in_example(ferrule_status status, const ferrule_data *data,
                                    const frl_array *array, int64_t row);

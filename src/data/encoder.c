@@ -1,6 +1,7 @@
 #include "data/encoder.h"
 
 #include "base/suggest.h"
+#include "data/date.h"
 
 #include <math.h>
 #include <string.h>
@@ -26,7 +27,9 @@ int64_t frl_encoder_width(const frl_encoder *encoder) {
     int64_t width = 0;
     for (int64_t i = 0; i < encoder->count; i++) {
         const frl_column *column = &encoder->columns[i];
-        width += column->categorical && !column->rows ? column->category_count : 1;
+        width += column->date_parts                     ? frl_date_feature_count(column->date_parts)
+                 : column->categorical && !column->rows ? column->category_count
+                                                        : 1;
     }
     return width;
 }
@@ -60,7 +63,34 @@ int64_t frl_column_category(const frl_column *column, const frl_cell *cell) {
     return found;
 }
 
+static bool read_date(frl_date *out, const frl_column *column, const frl_cell *cell) {
+    return frl_date_parse(out, cell) && out->has_day == (bool)(column->date_parts & FRL_DATE_TREND);
+}
+
+static int64_t encode_date(const frl_column *column, const frl_cell *cell, const frl_tensor *to,
+                           int64_t index) {
+    double features[FRL_MOST_DATE_FEATURES] = {0};
+    frl_date date;
+    if (read_date(&date, column, cell))
+        frl_date_features(features, column->date_parts, date.days, column->mean, column->deviation);
+    for (int64_t i = 0; i < frl_date_feature_count(column->date_parts); i++)
+        frl_set(to, index++, features[i]);
+    return index;
+}
+
 ferrule_status frl_column_check(const frl_column *column, const frl_cell *cell) {
+    frl_date date;
+    if (column->date_parts) {
+        if (cell->kind == FRL_CELL_MISSING || cell->kind == FRL_CELL_MARK ||
+            read_date(&date, column, cell))
+            return FERRULE_OK;
+        return frl_fail(FERRULE_E_DATA,
+                        "'%.*s' is not a %s, as this column's values were in training; correct the "
+                        "cell or leave it blank",
+                        FRL_CELL_ARGUMENTS(*cell),
+                        column->date_parts & FRL_DATE_TREND ? "date, such as 2024-03-05"
+                                                            : "time of day, such as 14:30");
+    }
     if (column->categorical || cell->kind != FRL_CELL_TEXT) return FERRULE_OK;
     return frl_fail(FERRULE_E_DATA,
                     "'%.*s' is not a number, but this is a column of numbers; correct the cell or "
@@ -70,6 +100,7 @@ ferrule_status frl_column_check(const frl_column *column, const frl_cell *cell) 
 
 int64_t frl_column_encode(const frl_column *column, const frl_cell *cell, const frl_tensor *to,
                           int64_t index) {
+    if (column->date_parts) return encode_date(column, cell, to, index);
     if (!column->categorical) {
         frl_set(to, index,
                 cell->kind == FRL_CELL_NUMBER ? (cell->number - column->mean) / column->deviation
@@ -162,12 +193,12 @@ static ferrule_shape squeezed(const ferrule_shape *shape) {
 ferrule_status frl_port_accept(ferrule_shape *out, const frl_port *port,
                                const ferrule_shape *given) {
     for (int64_t i = 0; i < port->encoder.count && port->kind == FRL_PORT_INPUT; i++)
-        if (port->encoder.columns[i].categorical)
-            return frl_fail(
-                FERRULE_E_DATA,
-                "the model was trained on a table whose column '%s' holds categories; give "
-                "it a table or a record, not an array",
-                port->encoder.columns[i].name);
+        if (port->encoder.columns[i].categorical || port->encoder.columns[i].date_parts)
+            return frl_fail(FERRULE_E_DATA,
+                            "the model was trained on a table whose column '%s' holds %s; give "
+                            "it a table or a record, not an array",
+                            port->encoder.columns[i].name,
+                            port->encoder.columns[i].categorical ? "categories" : "dates");
     ferrule_shape needed = frl_port_outer_shape(port, &port->shape);
     *out = frl_port_inner_shape(port, given);
     if (given->rank == needed.rank - 1 && frl_shape_channels(&port->shape) == 1)

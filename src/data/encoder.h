@@ -12,6 +12,7 @@ typedef struct {
 
     // A number becomes (number - mean) / deviation, or 0 if it is missing.
     double mean, deviation;
+    unsigned date_parts; // Unless 0, it holds dates, which become these features: see date.h.
 
     // A category becomes one-hot, or all zeros if it is missing or not known.
     bool categorical;
@@ -122,7 +123,7 @@ ferrule_status frl_column_add_category(frl_column *column, const ferrule_context
 // The index of a cell's category, or -1. Unless they are identifiers, the one loose match will do.
 int64_t frl_column_category(const frl_column *column, const frl_cell *cell);
 
-// Refuses text in a column of numbers.
+// Refuses what is not a number, or not a date, in a column of those.
 ferrule_status frl_column_check(const frl_column *column, const frl_cell *cell);
 
 // Writes a checked cell at `index` in `to`, and returns the index that follows it.

@@ -1,5 +1,7 @@
 #include "data/encoder_json.h"
 
+#include "data/date.h"
+
 #include <string.h>
 
 static json_t *column_to_json(const frl_column *column) {
@@ -9,6 +11,11 @@ static json_t *column_to_json(const frl_column *column) {
     if (!column->categorical) {
         frl_json_set(&object, "mean", json_real(column->mean));
         frl_json_set(&object, "deviation", json_real(column->deviation));
+        json_t *parts = column->date_parts ? json_array() : NULL;
+        for (int i = 0; i < FRL_DATE_PARTS; i++)
+            if (column->date_parts & 1U << i)
+                frl_json_append(&parts, json_string(frl_date_part_names[i]));
+        if (column->date_parts) frl_json_set(&object, "dates", parts);
         return object;
     }
     json_t *categories = json_array();
@@ -72,6 +79,17 @@ static ferrule_status read_rows(frl_column *column, const ferrule_context *conte
     return FERRULE_OK;
 }
 
+static bool read_date_parts(frl_column *column, json_t *list) {
+    size_t known = 0;
+    for (int part = 0; part < FRL_DATE_PARTS; part++) {
+        const char *name = json_string_value(json_array_get(list, known));
+        if (!name || strcmp(name, frl_date_part_names[part]) != 0) continue;
+        column->date_parts |= 1U << part;
+        known++;
+    }
+    return !list || (known > 0 && known == json_array_size(list));
+}
+
 static ferrule_status read_column(frl_column *column, const ferrule_context *context,
                                   json_t *object, int64_t table_width) {
     const char *name = NULL;
@@ -90,6 +108,9 @@ static ferrule_status read_column(frl_column *column, const ferrule_context *con
     column->drops_rare = drops_rare;
     if (name) column->name = frl_copy_string(context, name);
     if (name && !column->name) return FERRULE_E_MEMORY;
+    if (!read_date_parts(column, json_object_get(object, "dates")) ||
+        (column->date_parts && (categories || !table_width)))
+        return refuse();
     if (!categories) return column->deviation > 0 ? FERRULE_OK : refuse();
     status = read_categories(column, context, categories);
     return status ? status : read_rows(column, context, json_object_get(object, "rows"));
@@ -136,7 +157,9 @@ static bool fits_port(const frl_port *port) {
     if (port->index_limit && encoder->by_steps) return false;
     if (!encoder->table_width) return !width || (!has_classes && width == channels);
     if (is_input) return width == size && (!encoder->by_steps || port->shape.rank == 2);
-    if (encoder->count != 1 || encoder->columns[0].categorical != has_classes) return false;
+    if (encoder->count != 1 || encoder->columns[0].categorical != has_classes ||
+        encoder->columns[0].date_parts)
+        return false;
     return port->kind == FRL_PORT_CLASSES
                ? (encoder->by_steps || port->shape.rank == 1) && width <= size
                : (encoder->by_steps || size == 1) && width == (has_classes ? 2 : 1);

@@ -2,6 +2,8 @@
 
 #include "data/sample_weights.h"
 
+enum { USUAL_BATCH = 1024 };
+
 int64_t frl_ports_count_targets(const frl_ports *ports) {
     int64_t count = 0;
     for (int64_t i = ports->input_count; i < ports->count; i++)
@@ -24,17 +26,44 @@ static const frl_feeder *feeder_of(const frl_source *source) {
 
 static ferrule_status start(frl_feed *feed, const ferrule_data *data, const frl_ports *ports,
                             frl_purpose purpose) {
-    *feed = (frl_feed){.data = data,
-                       .ports = ports,
-                       .feeder = feeder_of(data->source),
-                       .purpose = purpose,
-                       .count = ferrule_data_count(data)};
+    *feed = (frl_feed){
+        .data = data, .ports = ports, .feeder = feeder_of(data->source), .purpose = purpose};
+    const frl_rows rows = frl_data_rows(data);
     feed->channels = frl_allocate(data->context, ports->count, sizeof *feed->channels);
-    feed->rows = frl_allocate_raw(data->context, feed->count, sizeof *feed->rows);
-    if (!feed->channels || !feed->rows) return FERRULE_E_MEMORY;
+    feed->hand = frl_allocate(data->context, 1, sizeof *feed->hand);
+    if (!feed->channels || !feed->hand) return FERRULE_E_MEMORY;
     feed->channel_count = ports->count;
-    for (int64_t i = 0; i < feed->count; i++) feed->rows[i] = frl_data_row(data, i);
-    return FERRULE_OK;
+    ferrule_status status = frl_rows_copy(&feed->rows, data->context, &rows);
+    if (!status && data->source->is_table)
+        status = frl_table_cursor(&feed->hand->cursor, &data->source->table);
+    if (status) return status;
+    return frl_reserve(data->context, &feed->hand->picked, &feed->hand->capacity,
+                       frl_clamp(rows.count, 1, USUAL_BATCH), sizeof(int64_t));
+}
+
+const int64_t *frl_feed_pick(const frl_feed *feed, const frl_rows *rows, int64_t first,
+                             int64_t count) {
+    frl_feed_hand *hand = feed->hand;
+    if (frl_reserve(feed->data->context, &hand->picked, &hand->capacity, count, sizeof(int64_t)))
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
+        hand->picked[i] =
+            i ? frl_rows_next(rows, hand->picked[i - 1] + 1) : frl_rows_at(rows, first);
+    return hand->picked;
+}
+
+int64_t frl_feed_line(const frl_feed *feed, int64_t row) {
+    const ferrule_data *data = feed->data;
+    return frl_cursor_line(&feed->hand->cursor, data->source->stretches.count
+                                                    ? frl_data_stretch(data, row)->first
+                                                    : row);
+}
+
+// A read that failed gave missing cells, so it is the cause of whatever came of those.
+static ferrule_status after_reading(const frl_feed *feed, ferrule_status status) {
+    if (!feed->hand || !feed->hand->cursor.status) return status;
+    frl_error_set("cannot read its rows back from a temporary file");
+    return frl_fail_in_data(feed->hand->cursor.status, feed->data);
 }
 
 static ferrule_status connect(frl_feed *feed, int64_t port) {
@@ -84,7 +113,7 @@ ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl
     for (int64_t i = 0; i < ports->count && !status; i++)
         if (i < ports->input_count || (has_targets && ports->items[i].kind != FRL_PORT_FEATURES))
             status = connect(feed, i);
-    if (!status && !feed->count && has_targets)
+    if (!status && !feed->rows.count && has_targets)
         status =
             frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples with a target"), data);
     for (int64_t i = 0; i < ports->count && !status; i++)
@@ -92,7 +121,7 @@ ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl
     for (int64_t i = ports->input_count; i < ports->count && has_targets && !status; i++)
         if (frl_port_has_loss(&ports->items[i])) status = frl_sample_weights_connect(feed, i);
     feed->trims = !status && can_trim(feed);
-    return status;
+    return after_reading(feed, status);
 }
 
 void frl_feed_free(frl_feed *feed) {
@@ -106,7 +135,12 @@ void frl_feed_free(frl_feed *feed) {
         frl_release(context, feed->channels[i].positions);
     }
     frl_release(context, feed->channels);
-    frl_release(context, feed->rows);
+    frl_rows_free(&feed->rows, context);
+    if (feed->hand) {
+        frl_cursor_free(&feed->hand->cursor);
+        frl_release(context, feed->hand->picked);
+    }
+    frl_release(context, feed->hand);
     *feed = (frl_feed){0};
 }
 
@@ -132,7 +166,7 @@ ferrule_status frl_feed_fill_steps(const frl_feed *feed, int64_t port, frl_place
     ferrule_status status = FERRULE_OK;
     for (int64_t i = 0; i < count && !status; i++, place.slot++)
         status = feed->feeder->fill(feed, &feed->channels[port], rows[i], &place);
-    return status;
+    return after_reading(feed, status);
 }
 
 ferrule_status frl_feed_fill(const frl_feed *feed, int64_t port, const frl_tensor *to,
@@ -150,5 +184,5 @@ int64_t frl_feed_batch_within_reason(const frl_feed *feed, int64_t batch) {
             shape.sizes[0] = input->shape.sizes[0];
         batch = frl_min(batch, MOST_OUTPUT_VALUES / frl_max(frl_shape_count(&shape), 1));
     }
-    return frl_clamp(batch, 1, feed->count);
+    return frl_clamp(batch, 1, feed->rows.count);
 }

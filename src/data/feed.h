@@ -40,6 +40,12 @@ typedef struct {
     int32_t class_index; // The model's, for the named class in hand.
 } frl_channel;
 
+// What changes as a feed is read.
+typedef struct {
+    frl_cursor cursor; // Of a table.
+    int64_t *picked, capacity;
+} frl_feed_hand;
+
 typedef struct {
     const ferrule_data *data;
     const frl_ports *ports;
@@ -49,16 +55,24 @@ typedef struct {
     bool trims;            // A batch may leave off the padding that all its rows end in.
     frl_channel *channels; // One for each port.
     int64_t channel_count;
-    int64_t *rows; // The source's rows to use: those of the data set, less any with no target.
-    int64_t count;
+    frl_rows rows; // The source's rows to use: those of the data set, less any with no target.
+    frl_feed_hand *hand;
     uint64_t hiding_key; // Picks the identifiers that training hides. It is new in each epoch.
 } frl_feed;
 
-// Checks every example that is in memory, so that a bad one is found before any work is done. Free
+// Checks every example but a callback's, so that a bad one is found before any work is done. Free
 // the feed even if this fails.
 ferrule_status frl_feed_init(frl_feed *feed, const ferrule_data *data, const frl_ports *ports,
                              frl_purpose purpose);
 void frl_feed_free(frl_feed *feed);
+
+// Lists `count` members of a set from number `first`, until the next call. NULL if memory runs out,
+// which it can only for more than a thousand, and more than before.
+const int64_t *frl_feed_pick(const frl_feed *feed, const frl_rows *rows, int64_t first,
+                             int64_t count);
+
+// The line of its file on which an example of a table starts.
+int64_t frl_feed_line(const frl_feed *feed, int64_t row);
 
 // For a port with steps: how many of them hold all that is real in these rows; at least 1. Ports
 // with the same steps get the same answer.

@@ -296,9 +296,10 @@ static ferrule_status check(frl_feed *feed, frl_channel *channel) {
     ferrule_status status = channel == feed->channels ? frl_companions_check(feed) : FERRULE_OK;
     bool is_target = channel->port->kind != FRL_PORT_INPUT, counts = !is_target;
     if (channel->array->read) return status;
-    for (int64_t i = 0; i < feed->count && !status; i++) {
-        status = frl_channel_read(feed, channel, feed->rows[i]);
-        if (!status) status = check_row(feed, channel, feed->rows[i]);
+    FRL_FOR_ROWS (row, &feed->rows) {
+        if (status) break;
+        status = frl_channel_read(feed, channel, row);
+        if (!status) status = check_row(feed, channel, row);
         counts = counts || (!status && frl_example_extent(&channel->example));
     }
     if (status || counts || frl_ports_count_targets(feed->ports) > 1) return status;

@@ -8,7 +8,7 @@ static const frl_stretches *stretches_of(const frl_feed *feed) {
 }
 
 static frl_cell target_cell(const frl_feed *feed, const frl_channel *channel, int64_t row) {
-    return frl_table_cell(&feed->data->source->table, row, channel->positions[0]);
+    return frl_feed_cell(feed, row, channel->positions[0]);
 }
 
 // The rows that a port reads for an example. A sequence's one label is the last that it gives.
@@ -68,25 +68,23 @@ static ferrule_status shape_target(const frl_feed *feed, frl_channel *channel) {
                     port->name, frl_shape_text(&port->shape).chars);
 }
 
-static void drop_examples_without_target(frl_feed *feed, frl_channel *channel) {
-    int64_t kept = 0, first_line = 0, needed = frl_shape_count(&channel->shape);
-    for (int64_t i = 0; i < feed->count; i++) {
-        frl_stretch rows = rows_of(feed, channel, feed->rows[i]);
+static ferrule_status drop_examples_without_target(frl_feed *feed, frl_channel *channel) {
+    const ferrule_context *context = feed->data->context;
+    frl_rows kept;
+    if (frl_rows_start(&kept, context, feed->rows.span)) return FERRULE_E_MEMORY;
+    int64_t first_line = 0, needed = frl_shape_count(&channel->shape);
+    FRL_FOR_ROWS (example, &feed->rows) {
+        frl_stretch rows = rows_of(feed, channel, example);
         int64_t present = 0;
         for (int64_t row = rows.first; row < rows.first + rows.steps; row++)
             present += frl_table_has_target(feed, channel, row);
         if (present && present < needed) channel->mask_rank = 2;
-        if (!present && !first_line) first_line = frl_data_line(feed->data, feed->rows[i]);
-        if (present) feed->rows[kept++] = feed->rows[i];
+        if (!present && !first_line) first_line = frl_feed_line(feed, example);
+        if (present) frl_rows_add(&kept, example);
     }
-    if (kept < feed->count)
-        frl_log(feed->data->context, FERRULE_LOG_WARNING,
-                "%s left out because they have no '%s' to predict: %lld of %lld, the first at line "
-                "%lld",
-                stretches_of(feed)->horizon ? "windows" : "sequences",
-                channel->port->encoder.columns[0].name, (long long)(feed->count - kept),
-                (long long)feed->count, (long long)first_line);
-    feed->count = kept;
+    frl_feed_keep(feed, &kept, channel, stretches_of(feed)->horizon ? "windows" : "sequences",
+                  first_line);
+    return FERRULE_OK;
 }
 
 static ferrule_status connect(frl_feed *feed, frl_channel *channel) {
@@ -95,8 +93,7 @@ static ferrule_status connect(frl_feed *feed, frl_channel *channel) {
     if (status) return status;
     status = is_input ? shape_input(feed, channel) : shape_target(feed, channel);
     if (status) return frl_fail_in_data(status, feed->data);
-    if (!is_input) drop_examples_without_target(feed, channel);
-    return FERRULE_OK;
+    return is_input ? FERRULE_OK : drop_examples_without_target(feed, channel);
 }
 
 static ferrule_status check_one_label(const frl_feed *feed, const frl_channel *channel,
@@ -111,27 +108,31 @@ static ferrule_status check_one_label(const frl_feed *feed, const frl_channel *c
             "it is '%.*s', but '%.*s' later in the sequence, and layer '%s' gives one "
             "answer for each; correct it, or set \"return_sequences\" for one at each step",
             FRL_CELL_ARGUMENTS(cell), FRL_CELL_ARGUMENTS(label), channel->port->name);
-        return frl_fail_in_cell(FERRULE_E_DATA, feed->data, row, channel->positions[0]);
+        return frl_fail_in_cell(FERRULE_E_DATA, feed->data,
+                                frl_table_line(&feed->data->source->table, row),
+                                channel->positions[0]);
     }
     return FERRULE_OK;
 }
 
-// Rising examples read rising rows, so each row is listed once.
+// Rising examples read rising rows, so each row is looked at once.
 static ferrule_status check(frl_feed *feed, frl_channel *channel) {
     bool is_input = channel->port->kind == FRL_PORT_INPUT;
     bool has_one_label = !is_input && !channel->has_steps && !stretches_of(feed)->horizon;
-    int64_t *list =
-        frl_allocate_raw(feed->data->context, feed->data->source->table.rows, sizeof *list);
-    ferrule_status status = list ? FERRULE_OK : FERRULE_E_MEMORY;
-    int64_t count = 0;
-    for (int64_t i = 0, row = 0; i < feed->count && !status; i++) {
-        frl_stretch rows = rows_of(feed, channel, feed->rows[i]);
+    frl_rows read;
+    ferrule_status status =
+        frl_rows_start(&read, feed->data->context, feed->data->source->table.rows);
+    int64_t row = 0;
+    FRL_FOR_ROWS (example, &feed->rows) {
+        if (status) break;
+        frl_stretch rows = rows_of(feed, channel, example);
         for (row = frl_max(row, rows.first); row < rows.first + rows.steps; row++)
-            if (is_input || frl_table_has_target(feed, channel, row)) list[count++] = row;
-        if (has_one_label) status = check_one_label(feed, channel, feed->rows[i]);
+            if (is_input || frl_table_has_target(feed, channel, row)) frl_rows_add(&read, row);
+        if (has_one_label) status = check_one_label(feed, channel, example);
     }
-    if (!status) status = frl_table_check_rows(feed, channel, list, count);
-    frl_release(feed->data->context, list);
+    if (!status) frl_rows_finish(&read);
+    if (!status) status = frl_table_check_rows(feed, channel, &read);
+    frl_rows_free(&read, feed->data->context);
     return status;
 }
 
@@ -169,9 +170,9 @@ double frl_feed_last_value_error(const frl_feed *feed) {
     while (target > feed->channels && !target->port) target--;
     if (!stretches_of(feed)->horizon || target->port->kind != FRL_PORT_VALUES) return NAN;
     double squares = 0, count = 0;
-    for (int64_t i = 0; i < feed->count; i++) {
-        frl_stretch rows = rows_of(feed, target, feed->rows[i]);
-        int64_t first = frl_data_stretch(feed->data, feed->rows[i])->series_first;
+    FRL_FOR_ROWS (example, &feed->rows) {
+        frl_stretch rows = rows_of(feed, target, example);
+        int64_t first = frl_data_stretch(feed->data, example)->series_first;
         int64_t last = rows.first - 1;
         while (last >= first && target_cell(feed, target, last).kind != FRL_CELL_NUMBER) last--;
         double guess = last < first ? target->port->encoder.columns[0].mean

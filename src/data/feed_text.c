@@ -33,8 +33,8 @@ static ferrule_status connect(frl_feed *feed, frl_channel *channel) {
     int64_t steps = frl_port_varies(port) ? source->stretches.longest : port->shape.sizes[0];
     channel->shape = FERRULE_SHAPE(steps);
     channel->as_indices = channel->has_steps = true;
-    for (int64_t i = 0; i < feed->count; i++)
-        if (steps_of(feed, channel, feed->rows[i]) < steps) channel->mask_rank = 2;
+    FRL_FOR_ROWS (row, &feed->rows)
+        if (steps_of(feed, channel, row) < steps) channel->mask_rank = 2;
     channel->example = frl_example_of(port, FERRULE_INT32, &channel->shape);
     channel->staging = frl_allocate_raw(feed->data->context, steps, sizeof(int32_t));
     channel->positions =
@@ -51,8 +51,8 @@ static ferrule_status check(frl_feed *feed, frl_channel *channel) {
     const frl_corpus *corpus = &feed->data->source->corpus;
     int64_t total = 0, unknown = 0;
     frl_token first = {0};
-    for (int64_t i = 0; i < feed->count; i++) {
-        const frl_stretch *window = frl_data_stretch(feed->data, feed->rows[i]);
+    FRL_FOR_ROWS (row, &feed->rows) {
+        const frl_stretch *window = frl_data_stretch(feed->data, row);
         for (int64_t at = window->first; at < window->first + window->steps; at++, total++)
             if (!channel->positions[corpus->tokens[at]] && unknown++ == 0)
                 first = corpus->types[corpus->tokens[at]];

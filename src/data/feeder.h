@@ -23,11 +23,16 @@ extern const frl_feeder frl_array_feeder, frl_table_feeder, frl_series_feeder, f
 
 // What a series shares with a plain table. Rows here are the table's own.
 ferrule_status frl_table_connect(const frl_feed *feed, frl_channel *channel);
+frl_cell frl_feed_cell(const frl_feed *feed, int64_t row, int64_t column);
 bool frl_table_has_target(const frl_feed *feed, const frl_channel *channel, int64_t row);
 ferrule_status frl_table_check_rows(const frl_feed *feed, const frl_channel *channel,
-                                    const int64_t *rows, int64_t count);
+                                    const frl_rows *rows);
 void frl_table_write_row(const frl_feed *feed, const frl_channel *channel, int64_t row,
                          const frl_tensor *to, int64_t index);
+
+// Finishes a set of the examples that have a target, makes it the feed's, and tells of the rest.
+void frl_feed_keep(frl_feed *feed, frl_rows *kept, const frl_channel *target, const char *noun,
+                   int64_t first_line);
 
 // Connects the inputs and one port of arrays, and checks nothing, so that the data can be looked at
 // while the model is still being settled. A target keeps the shape that it has in the data.

@@ -44,7 +44,7 @@ ferrule_status frl_survey_fields(double *sizes, const ferrule_data *data, const 
                                  int64_t port);
 
 // Whether the target changes within any of a table's sequences.
-ferrule_status frl_survey_labels(bool *vary, const ferrule_data *data);
+bool frl_labels_vary(const ferrule_data *data);
 
 // The shape that suits an input which is left to the data, in the data's layout.
 ferrule_shape frl_input_shape_for(const ferrule_data *data, const frl_array *array,

@@ -9,14 +9,13 @@ typedef bool visitor(void *state, const frl_example *example, const frl_run *run
 
 static ferrule_status visit_real_values(const frl_feed *feed, frl_channel *channel, visitor *visit,
                                         void *state) {
-    for (int64_t i = 0; i < feed->count; i++) {
-        ferrule_status status = frl_channel_read(feed, channel, feed->rows[i]);
+    FRL_FOR_ROWS (row, &feed->rows) {
+        ferrule_status status = frl_channel_read(feed, channel, row);
         if (status) return status;
         frl_run run = {.limit = frl_shape_count(&channel->shape)};
         while (frl_example_next_run(&channel->example, &run))
             if (!visit(state, &channel->example, &run))
-                return frl_fail_in_example(FERRULE_E_DATA, feed->data, channel->array,
-                                           feed->rows[i]);
+                return frl_fail_in_example(FERRULE_E_DATA, feed->data, channel->array, row);
     }
     return FERRULE_OK;
 }

@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 #include "data/census.h"
-#include "data/running.h"
+#include "data/date.h"
 
 #include <math.h>
 
@@ -10,115 +10,121 @@
 // seen only once is likelier a name or an identifier than something to learn from.
 enum { MOST_CATEGORIES = 256, FEW_CATEGORIES = 32 };
 
-// Leaves the deviation 0 if there are no numbers.
-static ferrule_status fit_numbers(frl_column *out, const frl_census *column) {
-    frl_running running = {0};
-    for (int64_t i = 0; i < ferrule_data_count(column->data); i++) {
-        int64_t row = frl_data_row(column->data, i);
-        frl_cell cell = frl_census_cell(column, row);
-        if (cell.kind == FRL_CELL_NUMBER && !frl_running_add(&running, cell.number)) {
-            frl_error_set("'%.*s' is too large to scale; correct the cell",
-                          FRL_CELL_ARGUMENTS(cell));
-            return frl_fail_in_cell(FERRULE_E_DATA, column->data, row, column->column);
-        }
-    }
-    out->mean = running.mean;
-    out->deviation = running.count ? frl_running_deviation(&running) : 0;
-    return FERRULE_OK;
+static const char *name_of(const frl_census *column, const ferrule_data *data) {
+    return data->source->table.names[column->column];
 }
 
-static int64_t count_at_least(const frl_census *column, int64_t least) {
+static void fit_scale(frl_column *out, const frl_extent *values) {
+    out->mean = values->running.mean;
+    out->deviation = frl_running_deviation(&values->running);
+}
+
+static int64_t count_at_least(const frl_counter *values, int64_t least) {
     int64_t count = 0;
-    for (int64_t i = 0; i < column->distinct; i++) count += column->counts[i] >= least;
+    for (int64_t i = 0; i < values->count; i++) count += values->items[i].count >= least;
     return count;
 }
 
-// Keeps the tallied categories that were seen at least `least` times.
-static ferrule_status keep_categories(frl_column *out, const frl_census *column, int64_t least) {
-    const ferrule_context *context = column->data->context;
-    int64_t count = count_at_least(column, least);
+// Keeps the categories that were seen at least `least` times.
+static ferrule_status keep_categories(frl_column *out, const frl_counter *values, int64_t least) {
+    const ferrule_context *context = values->text.context;
+    int64_t count = count_at_least(values, least);
     out->categorical = true;
-    out->drops_rare = count < column->distinct;
+    out->drops_rare = count < values->count || values->has_forgotten;
     out->categories = frl_allocate(context, count, sizeof(frl_cell));
     ferrule_status status = out->categories ? FERRULE_OK : FERRULE_E_MEMORY;
-    for (int64_t i = 0; i < column->distinct && !status; i++) {
-        frl_cell cell = frl_census_cell(column, column->rows[i]);
-        if (column->counts[i] >= least) status = frl_column_add_category(out, context, &cell);
-    }
+    for (int64_t i = 0; i < values->count && !status; i++)
+        if (values->items[i].count >= least)
+            status = frl_column_add_category(out, context, &values->items[i].cell);
     return status;
 }
 
-static ferrule_status start_encoder(frl_encoder *out, const frl_census *target, int64_t room) {
-    const frl_header *header = &target->table->header;
-    *out = (frl_encoder){.table_width = header->width,
-                         .target_position = target->column,
-                         .named = header->names != NULL,
-                         .by_steps = target->data->source->stretches.count > 0};
-    out->columns = frl_allocate(target->data->context, room, sizeof(frl_column));
+static ferrule_status start_encoder(frl_encoder *out, const ferrule_data *data, int64_t room) {
+    const frl_table *table = &data->source->table;
+    *out = (frl_encoder){.table_width = table->header.width,
+                         .target_position = frl_table_target(table),
+                         .named = table->header.names != NULL,
+                         .by_steps = data->source->stretches.count > 0};
+    out->columns = frl_allocate(data->context, room, sizeof(frl_column));
     return out->columns ? FERRULE_OK : FERRULE_E_MEMORY;
 }
 
-static frl_column *add_column(frl_encoder *encoder, const frl_census *column) {
+static frl_column *add_column(frl_encoder *encoder, const frl_census *column,
+                              const ferrule_data *data) {
     frl_column *added = &encoder->columns[encoder->count++];
     added->position = column->column;
-    added->name = frl_copy_string(column->data->context, column->table->names[column->column]);
+    added->name = frl_copy_string(data->context, name_of(column, data));
     return added->name ? added : NULL;
 }
 
-static ferrule_status fit_input(frl_encoder *encoder, frl_census *column) {
-    const char *name = column->table->names[column->column];
-    bool numeric = false;
-    frl_column numbers = {0};
-    ferrule_status status = frl_census_holds_numbers(&numeric, column);
-    if (!status && numeric) status = fit_numbers(&numbers, column);
-    if (status) return status;
-    int64_t least = 1;
-    if (!numeric) {
-        frl_census_tally(column, false);
-        frl_census_review(column);
-        if (column->distinct > FEW_CATEGORIES) least = 2;
-        while (count_at_least(column, least) > MOST_CATEGORIES) least += 1 + least / 8;
-    }
-    if (numeric ? numbers.deviation == 0 : count_at_least(column, least) == 0) {
-        frl_log(column->data->context, FERRULE_LOG_WARNING, "column '%s' is left out: %s", name,
-                numeric || !column->distinct ? "it is empty"
-                                             : "it has too many different values to learn from");
-        return FERRULE_OK;
-    }
-    frl_column *added = add_column(encoder, column);
-    if (!added) return FERRULE_E_MEMORY;
-    added->mean = numbers.mean;
-    added->deviation = numbers.deviation;
-    if (!numeric) status = keep_categories(added, column, least);
+static ferrule_status leave_out(const frl_census *column, const ferrule_data *data,
+                                const char *reason) {
+    frl_log(data->context, FERRULE_LOG_WARNING, "column '%s' is left out: %s",
+            name_of(column, data), reason);
+    return FERRULE_OK;
+}
+
+static ferrule_status fit_categories(frl_encoder *encoder, const frl_census *column,
+                                     const ferrule_data *data) {
+    const frl_counter *values = &column->values;
+    frl_census_review(column, data);
+    int64_t least = values->count > FEW_CATEGORIES || values->has_forgotten ? 2 : 1;
+    while (count_at_least(values, least) > MOST_CATEGORIES) least += 1 + least / 8;
+    if (count_at_least(values, least) == 0)
+        return leave_out(column, data, "it has too many different values to learn from");
+    frl_column *added = add_column(encoder, column, data);
+    ferrule_status status = added ? keep_categories(added, values, least) : FERRULE_E_MEMORY;
     if (!status && added->drops_rare)
-        frl_log(column->data->context, FERRULE_LOG_NOTE,
-                "column '%s' has %lld categories, of which the %lld commonest are used", name,
-                (long long)column->distinct, (long long)added->category_count);
+        frl_log(data->context, FERRULE_LOG_NOTE,
+                "column '%s' has %s%lld categories, of which the %lld commonest are used",
+                added->name, values->has_forgotten ? "over " : "", (long long)values->count,
+                (long long)added->category_count);
     return status;
 }
 
-static ferrule_status fit_identifiers(frl_encoder *encoder, frl_census *column) {
-    frl_census_tally(column, false);
-    frl_column *added = add_column(encoder, column);
-    if (added) added->rows = frl_allocate(column->data->context, column->distinct, sizeof(int64_t));
+static ferrule_status fit_input(frl_encoder *encoder, const frl_census *column,
+                                const ferrule_data *data) {
+    ferrule_status status = frl_census_check(column, data);
+    if (status) return status;
+    if (column->numbers + column->words + column->marks == 0)
+        return leave_out(column, data, "it is empty");
+    if (column->kind == FRL_CATEGORIES) return fit_categories(encoder, column, data);
+    frl_column *added = add_column(encoder, column, data);
+    if (!added) return FERRULE_E_MEMORY;
+    const frl_extent *dates = frl_census_dates(column);
+    fit_scale(added, column->kind == FRL_DATES ? dates : &column->of_numbers);
+    if (column->kind == FRL_DATES)
+        added->date_parts = frl_date_parts_for(column->cycles, dates->highest - dates->lowest,
+                                               dates == &column->of_dates);
+    return FERRULE_OK;
+}
+
+static ferrule_status fit_identifiers(frl_encoder *encoder, const frl_census *column,
+                                      const ferrule_data *data) {
+    const frl_counter *values = &column->values;
+    frl_column *added = add_column(encoder, column, data);
+    if (added) added->rows = frl_allocate(data->context, values->count, sizeof(int64_t));
     if (!added || !added->rows) return FERRULE_E_MEMORY;
-    memcpy(added->rows, column->counts, (size_t)column->distinct * sizeof(int64_t));
-    encoder->hiding = column->table->hiding;
-    if (column->distinct) return keep_categories(added, column, 1);
+    for (int64_t i = 0; i < values->count; i++) added->rows[i] = values->items[i].count;
+    encoder->hiding = data->source->table.hiding;
+    if (values->count) return keep_categories(added, values, 1);
     frl_error_set("column '%s' has no identifiers; fill it, or leave it out", added->name);
-    return frl_fail_in_data(FERRULE_E_DATA, column->data);
+    return frl_fail_in_data(FERRULE_E_DATA, data);
 }
 
 ferrule_status frl_fit_table_route(frl_encoder *out, const ferrule_data *data,
                                    const frl_route *route) {
-    frl_census column;
-    ferrule_status status = frl_census_init(&column, data);
-    if (!status) status = start_encoder(out, &column, route->count);
-    for (int64_t i = 0; i < route->count && !status; i++) {
-        column.column = route->columns[i];
-        status = (route->takes_identifiers ? fit_identifiers : fit_input)(out, &column);
-    }
-    frl_release(data->context, column.rows);
+    frl_census *columns = frl_allocate(data->context, route->count, sizeof *columns);
+    if (!columns) return FERRULE_E_MEMORY;
+    for (int64_t i = 0; i < route->count; i++)
+        columns[i] = (frl_census){route->columns[i],
+                                  route->takes_identifiers ? FRL_AS_IDENTIFIERS : FRL_AS_INPUT};
+    ferrule_status status = start_encoder(out, data, route->count);
+    if (!status) status = frl_census_take(columns, route->count, data);
+    for (int64_t i = 0; i < route->count && !status; i++)
+        status = (route->takes_identifiers ? fit_identifiers : fit_input)(out, &columns[i], data);
+    frl_census_free(columns, route->count);
+    frl_release(data->context, columns);
     if (status || out->count) return status;
     frl_error_set("there is no column to learn from beside the target; check the separator");
     return frl_fail_in_data(FERRULE_E_DATA, data);
@@ -133,32 +139,41 @@ ferrule_status frl_fit_table_inputs(frl_encoder *out, const ferrule_data *data) 
     return status;
 }
 
-static ferrule_status survey_column(frl_survey *out, bool *numeric, frl_census *column) {
-    ferrule_status status = frl_census_holds_numbers(numeric, column);
-    if (status) return status;
-    frl_census_tally(column, *numeric);
-    *out = (frl_survey){.names_classes = !*numeric || column->distinct == 2,
-                        .is_whole = true,
-                        .classes = column->distinct};
-    for (int64_t i = 0; i < column->distinct && *numeric; i++) {
-        double number = frl_census_cell(column, column->rows[i]).number;
-        out->is_whole &= number == floor(number);
-    }
-    if (column->distinct >= (*numeric ? 1 : 2)) return FERRULE_OK;
+static ferrule_status refuse_target(const frl_census *column, const ferrule_data *data,
+                                    const char *fault) {
     frl_error_set("the target column '%s' has %s; choose another with the option 'target'",
-                  column->table->names[column->column],
-                  column->distinct ? "only one class" : "no values");
-    return frl_fail_in_data(FERRULE_E_DATA, column->data);
+                  name_of(column, data), fault);
+    return frl_fail_in_data(FERRULE_E_DATA, data);
+}
+
+// Free the census even if this fails.
+static ferrule_status survey_target(frl_survey *out, frl_census *column, const ferrule_data *data) {
+    *column = (frl_census){frl_table_target(&data->source->table), FRL_AS_TARGET};
+    ferrule_status status = frl_census_take(column, 1, data);
+    if (!status) status = frl_census_check(column, data);
+    if (status) return status;
+    bool numeric = column->kind == FRL_NUMBERS;
+    int64_t distinct = column->values.has_forgotten ? FRL_MOST_TABLE_CLASSES : column->values.count;
+    *out = (frl_survey){.names_classes = !numeric || distinct == 2,
+                        .is_whole = !numeric || !column->has_fraction,
+                        .classes = distinct};
+    if (distinct >= (numeric ? 1 : 2)) return FERRULE_OK;
+    return refuse_target(column, data, distinct ? "only one class" : "no values");
+}
+
+static ferrule_status check_classes(const frl_census *column, const ferrule_data *data) {
+    _Static_assert(FRL_MOST_TABLE_CLASSES == 100000, "the message gives it");
+    if (!column->values.has_forgotten) return FERRULE_OK;
+    return refuse_target(column, data, "more classes than the limit of 100,000");
 }
 
 ferrule_status frl_survey_table(frl_survey *out, const ferrule_data *data) {
     frl_census column;
-    bool numeric = false;
-    ferrule_status status = frl_census_init(&column, data);
-    if (!status) status = survey_column(out, &numeric, &column);
+    ferrule_status status = survey_target(out, &column, data);
+    if (!status && out->names_classes) status = check_classes(&column, data);
     int64_t horizon = data->source->stretches.horizon;
-    if (!status && horizon > 1 && numeric) out->shape = FERRULE_SHAPE(horizon);
-    frl_release(data->context, column.rows);
+    if (!status && horizon > 1 && column.kind == FRL_NUMBERS) out->shape = FERRULE_SHAPE(horizon);
+    frl_census_free(&column, 1);
     return status;
 }
 
@@ -175,47 +190,49 @@ static ferrule_status number_classes(frl_column *out, const ferrule_context *con
     return status;
 }
 
-static ferrule_status fit_target(frl_encoder *out, frl_census *column, bool as_classes,
-                                 int64_t units) {
-    frl_survey survey;
-    bool numeric = false;
-    ferrule_status status = survey_column(&survey, &numeric, column);
-    if (!status) status = start_encoder(out, column, 1);
+static ferrule_status fit_target(frl_column *target, const frl_census *column,
+                                 const ferrule_data *data, bool as_classes, int64_t units) {
+    const frl_extent *numbers = &column->of_numbers;
+    bool numeric = column->kind == FRL_NUMBERS;
+    if (numeric && !as_classes) {
+        fit_scale(target, numbers);
+        return FERRULE_OK;
+    }
+    ferrule_status status = check_classes(column, data);
     if (status) return status;
-    frl_column *target = add_column(out, column);
-    if (!target) return FERRULE_E_MEMORY;
-    if (numeric && !as_classes) return fit_numbers(target, column);
-    if (!numeric) frl_census_review(column);
-    bool are_indices =
-        numeric && survey.is_whole && frl_census_cell(column, column->rows[0]).number >= 0 &&
-        frl_census_cell(column, column->rows[column->distinct - 1]).number < (double)units;
-    return are_indices ? number_classes(target, column->data->context, units)
-                       : keep_categories(target, column, 1);
+    if (!numeric) frl_census_review(column, data);
+    bool are_indices = numeric && !column->has_fraction && numbers->lowest >= 0 &&
+                       numbers->highest < (double)units;
+    return are_indices ? number_classes(target, data->context, units)
+                       : keep_categories(target, &column->values, 1);
 }
 
 ferrule_status frl_fit_table_target(frl_encoder *out, const ferrule_data *data, bool as_classes,
                                     int64_t units) {
     frl_census column;
-    ferrule_status status = frl_census_init(&column, data);
-    if (!status) status = fit_target(out, &column, as_classes, units);
-    frl_release(data->context, column.rows);
+    frl_survey survey;
+    ferrule_status status = survey_target(&survey, &column, data);
+    if (!status) status = start_encoder(out, data, 1);
+    if (!status)
+        status = add_column(out, &column, data)
+                     ? fit_target(out->columns, &column, data, as_classes, units)
+                     : FERRULE_E_MEMORY;
+    frl_census_free(&column, 1);
     return status;
 }
 
-ferrule_status frl_survey_labels(bool *vary, const ferrule_data *data) {
-    frl_census column;
-    ferrule_status status = frl_census_init(&column, data);
-    *vary = false;
-    for (int64_t i = 0; i < ferrule_data_count(data) && !status && !*vary; i++) {
-        const frl_stretch *rows = frl_data_stretch(data, frl_data_row(data, i));
+bool frl_labels_vary(const ferrule_data *data) {
+    const frl_table *table = &data->source->table;
+    const frl_rows examples = frl_data_rows(data);
+    FRL_FOR_ROWS (example, &examples) {
+        const frl_stretch *rows = frl_data_stretch(data, example);
         frl_cell label = {FRL_CELL_MISSING};
         for (int64_t row = rows->first; row < rows->first + rows->steps; row++) {
-            frl_cell cell = frl_census_cell(&column, row);
+            frl_cell cell = frl_table_cell(table, row, frl_table_target(table));
             if (cell.kind == FRL_CELL_MISSING) continue;
-            *vary |= label.kind != FRL_CELL_MISSING && frl_cell_compare(&cell, &label) != 0;
+            if (label.kind != FRL_CELL_MISSING && frl_cell_compare(&cell, &label) != 0) return true;
             label = cell;
         }
     }
-    frl_release(data->context, column.rows);
-    return status;
+    return false;
 }

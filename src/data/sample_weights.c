@@ -1,6 +1,7 @@
 #include "data/sample_weights.h"
 
 #include "data/companion.h"
+#include "data/feeder.h"
 
 #include <math.h>
 
@@ -46,8 +47,7 @@ static ferrule_status read_row(const void **out, int64_t *count, const frl_feed 
 }
 
 static frl_cell weight_cell(const frl_feed *feed, int64_t row) {
-    const frl_table *table = &feed->data->source->table;
-    return frl_table_cell(table, row, table->weight);
+    return frl_feed_cell(feed, row, feed->data->source->table.weight);
 }
 
 static ferrule_status connect_column(const frl_feed *feed, frl_channel *channel) {
@@ -59,11 +59,12 @@ static ferrule_status connect_column(const frl_feed *feed, frl_channel *channel)
         return frl_fail_in_data(FERRULE_E_DATA, feed->data);
     }
     channel->weight_rank = 1;
-    for (int64_t i = 0; i < feed->count; i++) {
-        frl_cell cell = weight_cell(feed, feed->rows[i]);
+    FRL_FOR_ROWS (row, &feed->rows) {
+        frl_cell cell = weight_cell(feed, row);
         if (cell.kind == FRL_CELL_NUMBER && cell.number >= 0) continue;
         frl_error_set("'%.*s' is not a weight; give a number from 0", FRL_CELL_ARGUMENTS(cell));
-        return frl_fail_in_cell(FERRULE_E_DATA, feed->data, feed->rows[i], source->table.weight);
+        return frl_fail_in_cell(FERRULE_E_DATA, feed->data, frl_feed_line(feed, row),
+                                source->table.weight);
     }
     return FERRULE_OK;
 }
@@ -85,10 +86,11 @@ ferrule_status frl_sample_weights_connect(frl_feed *feed, int64_t port) {
                                 feed->data);
     channel->weight_staging = frl_array_staging(feed->data->context, channel->weights);
     if (!channel->weight_staging) return FERRULE_E_MEMORY;
-    for (int64_t i = 0; i < feed->count && !status && !channel->weights->read; i++) {
+    FRL_FOR_ROWS (row, &feed->rows) {
+        if (status || channel->weights->read) break;
         const void *values = NULL;
         int64_t count = 0;
-        status = read_row(&values, &count, feed, channel, feed->rows[i]);
+        status = read_row(&values, &count, feed, channel, row);
     }
     return status;
 }

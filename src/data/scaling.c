@@ -1,5 +1,6 @@
 #include "data/scaling.h"
 
+#include "data/feeder.h"
 #include "data/fit.h"
 
 #include <string.h>
@@ -67,19 +68,20 @@ static ferrule_status measure_table(frl_running *columns, const frl_feed *feed, 
     const frl_channel *channel = &feed->channels[port];
     ferrule_data rows;
     ferrule_status status = frl_data_table_rows(&rows, feed->data);
-    for (int64_t i = 0; !status && i < ferrule_data_count(&rows); i++) {
+    const frl_rows all = frl_data_rows(&rows);
+    FRL_FOR_ROWS (row, &all) {
         for (int64_t j = 0; j < channel->port->encoder.count && !status; j++) {
-            int64_t row = frl_data_row(&rows, i), position = channel->positions[j];
-            frl_cell cell = frl_table_cell(&feed->data->source->table, row, position);
+            int64_t position = channel->positions[j];
+            frl_cell cell = frl_feed_cell(feed, row, position);
             if (cell.kind != FRL_CELL_NUMBER || channel->port->encoder.columns[j].categorical ||
                 frl_running_add(&columns[j], cell.number))
                 continue;
             status =
                 frl_fail_in_cell(frl_fail(FERRULE_E_DATA, "%g is too large to scale", cell.number),
-                                 feed->data, row, position);
+                                 feed->data, feed->hand->cursor.line, position);
         }
     }
-    frl_release(feed->data->context, rows.rows);
+    frl_rows_free(&rows.part, feed->data->context);
     return status;
 }
 

@@ -85,8 +85,8 @@ static ferrule_status gather(frl_table *table, int64_t column) {
         if (frl_table_cell(table, row, column).length == 0)
             return frl_fail(FERRULE_E_DATA,
                             "line %lld has no '%s'; name the sequence on each of its rows",
-                            (long long)table->lines[row], table->names[column]);
-    int64_t *order = frl_allocate_raw(table->text.context, 2 * table->rows, sizeof *order);
+                            (long long)frl_table_line(table, row), table->names[column]);
+    int64_t *order = frl_allocate_raw(table->context, 2 * table->rows, sizeof *order);
     if (!order) return FERRULE_E_MEMORY;
     grouping by = {table, column, order + table->rows};
     for (int64_t i = 0; i < table->rows; i++) order[i] = i;
@@ -97,7 +97,7 @@ static ferrule_status gather(frl_table *table, int64_t column) {
     }
     frl_sort(order, table->rows, leader_precedes, &by);
     ferrule_status status = frl_table_reorder(table, order);
-    frl_release(table->text.context, order);
+    frl_release(table->context, order);
     return status;
 }
 
@@ -128,7 +128,7 @@ static ferrule_status find_names(frl_stretches *out, frl_table *table, const cha
 
 ferrule_status frl_stretches_cut_table(frl_stretches *out, frl_table *table,
                                        const frl_stretch_options *options, bool forecast) {
-    const ferrule_context *context = table->text.context;
+    const ferrule_context *context = table->context;
     if (!options->window && (options->horizon || options->stride))
         return frl_fail(FERRULE_E_OPTION, "the option '%s' needs 'window' too",
                         options->horizon ? "horizon" : "stride");

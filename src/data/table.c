@@ -90,7 +90,7 @@ static ferrule_status name_column(frl_table *table, int64_t column, const char *
         return frl_fail(FERRULE_E_DATA, "the name of column %lld is not UTF-8",
                         (long long)column + 1);
     int64_t slots = 2 * table->header.width;
-    frl_text name = {.context = table->text.context};
+    frl_text name = {.context = table->context};
     frl_text_append_bytes(&name, cell.text, cell.length);
     while (!name.status && (!name.length || *find_slot(taken, slots, name.chars)))
         frl_text_format(&name, "%s%lld", name.length ? "_" : "", (long long)column + 1);
@@ -101,11 +101,12 @@ static ferrule_status name_column(frl_table *table, int64_t column, const char *
 
 ferrule_status frl_table_init(frl_table *table, const ferrule_context *context,
                               const frl_header *header, const frl_table_options *options) {
-    *table = (frl_table){.header.width = header->width,
+    *table = (frl_table){.context = context,
+                         .header.width = header->width,
                          .target = -1,
                          .weight = -1,
                          .hiding = options->hiding,
-                         .text.context = context};
+                         .records = frl_records_empty(context, INT64_MAX)};
     table->names = frl_allocate(context, header->width, sizeof *table->names);
     table->roles = frl_allocate(context, header->width, sizeof *table->roles);
     const char **taken = frl_allocate(context, 2 * header->width, sizeof *taken);
@@ -137,7 +138,7 @@ int64_t frl_table_target(const frl_table *table) {
 ferrule_status frl_table_set_missing(frl_table *table, const char *list) {
     size_t size = strlen(list) + 1;
     if (size == 1) return FERRULE_OK;
-    table->missing = frl_allocate(table->text.context, (int64_t)size, sizeof(frl_cell) + 1);
+    table->missing = frl_allocate(table->context, (int64_t)size, sizeof(frl_cell) + 1);
     if (!table->missing) return FERRULE_E_MEMORY;
     char *text = memcpy(table->missing + size, list, size);
     for (size_t at = 0, length = 0; at < size; at += length + 1) {
@@ -149,67 +150,44 @@ ferrule_status frl_table_set_missing(frl_table *table, const char *list) {
 }
 
 void frl_table_free(frl_table *table) {
-    const ferrule_context *context = table->text.context;
+    const ferrule_context *context = table->context;
     for (int64_t i = 0; table->names && i < table->header.width; i++)
         frl_release(context, table->names[i]);
     frl_release(context, table->names);
     frl_release(context, table->roles);
     frl_release(context, table->route);
     frl_release(context, table->missing);
-    frl_release(context, table->cells);
-    frl_release(context, table->lines);
-    frl_text_free(&table->text);
-}
-
-ferrule_status frl_table_reserve(frl_table *table, int64_t rows) {
-    const ferrule_context *context = table->text.context;
-    ferrule_status status = frl_reserve(context, &table->cells, &table->cell_capacity,
-                                        rows * table->header.width, sizeof *table->cells);
-    return status ? status
-                  : frl_reserve(context, &table->lines, &table->line_capacity, rows,
-                                sizeof *table->lines);
+    frl_records_free(&table->records);
 }
 
 ferrule_status frl_table_append(frl_table *table, const char *const *cells, int64_t line) {
-    int64_t width = table->header.width, first = table->rows * width;
-    ferrule_status status = frl_table_reserve(table, table->rows + 1);
-    for (int64_t i = 0; i < width && !status; i++) {
+    frl_records_begin_row(&table->records, line);
+    for (int64_t i = 0; i < table->header.width; i++) {
         frl_cell cell = frl_cell_parse(cells[i]);
-        if (cell.kind == FRL_CELL_TEXT &&
-            (cell.length > INT32_MAX || !frl_utf8_is_valid(cell.text)))
-            return frl_fail(FERRULE_E_DATA,
-                            "the cell in column '%s' is not UTF-8 text of under 2 GB",
+        if (cell.kind == FRL_CELL_TEXT && !frl_utf8_is_valid(cell.text))
+            return frl_fail(FERRULE_E_DATA, "the cell in column '%s' is not UTF-8 text",
                             table->names[i]);
-        for (int64_t j = 0; j < table->missing_count; j++)
-            if (frl_cell_compare(&cell, &table->missing[j]) == 0) cell = frl_cell_parse(NULL);
-        table->cells[first + i] =
-            (frl_stored_cell){table->text.length, cell.number, (uint32_t)cell.length, cell.kind};
-        frl_text_append_bytes(&table->text, cell.text, cell.length);
-        status = table->text.status;
+        frl_records_add_cell(&table->records, &cell);
     }
-    table->text.status = FERRULE_OK; // A later row may find the memory.
-    if (!status) table->lines[table->rows++] = line;
+    ferrule_status status = frl_records_end_row(&table->records);
+    table->rows += !status;
     return status;
 }
 
 ferrule_status frl_table_reorder(frl_table *table, const int64_t *order) {
-    const ferrule_context *context = table->text.context;
-    int64_t width = table->header.width;
-    frl_stored_cell *cells = frl_allocate_raw(context, table->rows * width, sizeof *cells);
-    int64_t *lines = cells ? frl_allocate_raw(context, table->rows, sizeof *lines) : NULL;
-    if (!lines) {
-        frl_release(context, cells);
-        return FERRULE_E_MEMORY;
+    frl_records moved = frl_records_empty(table->context, INT64_MAX);
+    frl_cursor cursor;
+    ferrule_status status = frl_table_cursor(&cursor, table);
+    for (int64_t i = 0; i < table->rows && !status; i++) {
+        frl_records_begin_row(&moved, frl_cursor_line(&cursor, order[i]));
+        for (int64_t column = 0; column < table->header.width; column++) {
+            frl_cell cell = frl_cursor_cell(&cursor, order[i], column);
+            frl_records_add_cell(&moved, &cell);
+        }
+        status = frl_records_end_row(&moved);
     }
-    for (int64_t i = 0; i < table->rows; i++) {
-        memcpy(cells + i * width, table->cells + order[i] * width, (size_t)width * sizeof *cells);
-        lines[i] = table->lines[order[i]];
-    }
-    frl_release(context, table->cells);
-    frl_release(context, table->lines);
-    table->cells = cells;
-    table->lines = lines;
-    table->cell_capacity = table->rows * width;
-    table->line_capacity = table->rows;
-    return FERRULE_OK;
+    frl_cursor_free(&cursor);
+    frl_records_free(status ? &moved : &table->records);
+    if (!status) table->records = moved;
+    return status;
 }

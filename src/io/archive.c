@@ -107,6 +107,36 @@ ferrule_status frl_archive_read(frl_text *out, const frl_archive *archive, int64
     return status || out->length == size ? status : refuse_size();
 }
 
+static ferrule_status pull_member(int64_t *count, frl_input *input, void *to, int64_t room) {
+    *count = zip_fread(input->user, to, (uint64_t)room);
+    ferrule_status status = *count < 0 ? refuse(zip_file_get_error(input->user)) : FERRULE_OK;
+    if (!status && (*count > input->promised_bytes || (*count == 0 && input->promised_bytes)))
+        status = refuse_size();
+    input->promised_bytes -= *count;
+    return status ? frl_fail_in(status, "%s", input->path) : status;
+}
+
+ferrule_status frl_archive_open_member(frl_input *out, const frl_archive *archive, int64_t index,
+                                       const ferrule_context *context, const char *name) {
+    *out =
+        (frl_input){context, name, .plain_size = -1, .bytes.context = context, .pull = pull_member};
+    zip_stat_t about;
+    ferrule_status status = zip_stat_index(archive->zip, (uint64_t)index, 0, &about) != 0
+                                ? refuse(zip_get_error(archive->zip))
+                                : check_member(&about, archive->size_bytes);
+    if (!status) {
+        out->promised_bytes = (int64_t)about.size;
+        out->user = zip_fopen_index(archive->zip, (uint64_t)index, 0);
+        if (!out->user) status = refuse(zip_get_error(archive->zip));
+    }
+    return status ? frl_fail_in(status, "%s", name) : status;
+}
+
+void frl_archive_close_member(frl_input *member) {
+    if (member->user) zip_fclose(member->user);
+    frl_input_close(member);
+}
+
 // An archive in memory can fail in no other way.
 static ferrule_status run_out(void) {
     return frl_fail(FERRULE_E_MEMORY, "out of memory while making a zip archive");

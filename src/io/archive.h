@@ -28,6 +28,12 @@ double frl_archive_unpacked_bytes(const frl_archive *archive);
 // Reads a member into an empty text, and checks it against its checksum.
 ferrule_status frl_archive_read(frl_text *out, const frl_archive *archive, int64_t index);
 
+// Opens a member as an input that messages call `name`, to be read in pieces. Close it with the
+// second of these, even if the first fails.
+ferrule_status frl_archive_open_member(frl_input *out, const frl_archive *archive, int64_t index,
+                                       const ferrule_context *context, const char *name);
+void frl_archive_close_member(frl_input *member);
+
 // Starts a new archive, which must be closed even if this fails.
 ferrule_status frl_archive_create(frl_archive *archive);
 

@@ -12,7 +12,7 @@ typedef enum { FRL_HEADER_AUTO, FRL_HEADER_YES, FRL_HEADER_NO } frl_header_choic
 typedef enum { FRL_STOP_AT_UNREADABLE, FRL_SKIP_UNREADABLE } frl_unreadable_policy;
 
 typedef struct {
-    int64_t height, width, image_megabytes; // A size of 0 is left to the model or the images.
+    int64_t height, width; // A size of 0 is left to the model or the images.
     int channels;
     frl_unreadable_policy unreadable;
     bool must_be_remembered; // The model takes any size, so nothing else records this one.
@@ -20,24 +20,42 @@ typedef struct {
 
 extern const frl_field frl_image_fields[];
 
+typedef ferrule_status frl_piece_function(void *user, ferrule_data *piece);
+
 // The options of ferrule_data_open.
 typedef struct {
     frl_purpose purpose;
     char labels[FRL_PATH_SIZE];
     int separator, decimal; // A character, or 0 to detect it.
     frl_header_choice header;
+    unsigned dates; // An frl_date_order, or 0.
+    int64_t data_megabytes;
     bool strict;
     frl_tokens tokens;
     frl_table_options table;
     frl_stretch_options stretch;
     frl_image_options image;
     const ferrule_model *model; // That the data is for, or NULL.
+
+    // If this is set, a table from a pipe is handed to it a piece at a time, as it arrives. Only
+    // the last piece, which may have no rows, is what the reader gives.
+    frl_piece_function *take_piece;
+    void *user;
 } frl_open_options;
 
+// The most of one table or array that is kept in memory.
+static inline int64_t frl_most_data_bytes(const frl_open_options *options) {
+    return options->data_megabytes * 1000000;
+}
+
+// As ferrule_data_open_for, and with `take` for predicting, as `take_piece` says.
+ferrule_status frl_data_open_in_pieces(ferrule_data **out, const ferrule_model *model,
+                                       const char *path, frl_piece_function *take, void *user,
+                                       const char *options, va_list arguments);
+
 typedef struct {
-    const char *noun; // For messages: "an .npz file".
-    const char *const
-        *options; // Those that it takes beside `purpose` and `strict`, ending with NULL.
+    const char *noun;           // For messages: "an .npz file".
+    const char *const *options; // Those that it takes beside the general ones, ending with NULL.
 
     // Looks at the head alone. NULL for text and tables, which have no signature.
     bool (*recognize)(const frl_input *input);

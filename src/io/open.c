@@ -1,6 +1,7 @@
 // Tells the formats of data files apart, and hands each to its reader.
 #include "io/format.h"
 
+#include "io/table/dates.h"
 #include "model/model.h"
 
 #include <ferrule/io.h>
@@ -32,6 +33,8 @@ static const frl_field fields[] = {
     {FRL_FIELD(frl_open_options, separator), FRL_CHOICE(separators), "auto", "Between cells."},
     {FRL_FIELD(frl_open_options, header), FRL_CHOICE(headers), "auto", "Whether row 1 is names."},
     {FRL_FIELD(frl_open_options, decimal), FRL_CHOICE(decimals), "auto", "The decimal mark."},
+    {FRL_FIELD(frl_open_options, dates), FRL_CHOICE(frl_date_orders), "auto", "Their order."},
+    {FRL_FIELD(frl_open_options, data_megabytes), FRL_INTEGER(0, 1e9), "64", "The most to hold."},
     {FRL_FIELD(frl_open_options, tokens), FRL_CHOICE(frl_token_kinds), "none", "Those of a text."},
     {FRL_FIELD(frl_open_options, strict), FRL_BOOLEAN, "true", "Whether all options must apply."},
     {0},
@@ -66,7 +69,7 @@ static bool is_one_of(const char *name, const char *const *names) {
 // To pass over an option in silence would train on something that the user did not ask for.
 static ferrule_status check_options(const frl_data_format *format, const char *path,
                                     const char *text, bool strict) {
-    static const char *const general[] = {"purpose", "strict", NULL};
+    static const char *const general[] = {"purpose", "strict", "data_megabytes", NULL};
     static const char *const unset[] = {"", FRL_AUTO, "none", NULL};
     for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
         if (!is_one_of(option.name, general) && !is_one_of(option.name, format->options) &&
@@ -90,44 +93,49 @@ static ferrule_status add_defaults(frl_text *out, const ferrule_model *model) {
     return out->status;
 }
 
-// These change what an example is or how much it counts, and no encoder records them.
-static ferrule_status remember(frl_text *out, const frl_data_format *format, const char *text) {
+// These change what an example is or how much it counts, and no encoder records them. The order of
+// dates settles the doubts of a later file, which may have too few to tell by.
+static ferrule_status remember(frl_source *source, const frl_data_format *format,
+                               const char *text) {
     static const char *const shaping[] = {"tokens",   "window",  "horizon", "stride",
                                           "sequence", "missing", "weight",  NULL};
+    frl_text *out = &source->options;
     for (frl_option option; !frl_option_next(&option, &text) && option.name[0];)
         if (is_one_of(option.name, shaping) && is_one_of(option.name, format->options))
             frl_option_append(out, option.name, option.value);
+    if (source->table.dialect.date_order)
+        frl_option_append(out, "dates", source->table.dialect.date_order);
     return out->status;
 }
 
 // `all` is the model's defaults, and then the options that were `given`.
 static ferrule_status read_path(ferrule_data **out, const ferrule_context *context,
-                                const ferrule_model *model, const char *path, const char *all,
+                                frl_open_options *chosen, const char *path, const char *all,
                                 const char *given) {
-    frl_open_options chosen = {0};
-    ferrule_status status = read_options(&chosen, all);
+    ferrule_status status = read_options(chosen, all);
     if (status) return status;
-    chosen.model = model;
     frl_input input;
     status = frl_input_open(&input, context, path);
     const frl_data_format *format = NULL;
-    if (!status) status = find_format(&format, &input, chosen.tokens);
-    if (!status) status = check_options(format, path, given, chosen.strict);
-    if (!status) status = format->read(out, &input, &chosen);
-    if (!status) status = remember(&(*out)->source->options, format, all);
+    if (!status) status = find_format(&format, &input, chosen->tokens);
+    if (!status) status = check_options(format, input.path, given, chosen->strict);
+    if (!status) status = format->read(out, &input, chosen);
+    if (!status) status = remember((*out)->source, format, all);
     frl_input_close(&input);
     return status;
 }
 
 static ferrule_status open_data(ferrule_data **out, const ferrule_context *context,
-                                const ferrule_model *model, const char *path, const char *options,
+                                frl_open_options *chosen, const char *path, const char *options,
                                 va_list arguments) {
     frl_text all = {.context = context};
-    ferrule_status status = model ? add_defaults(&all, model) : FERRULE_OK;
+    ferrule_status status = chosen->model ? add_defaults(&all, chosen->model) : FERRULE_OK;
     int64_t given = all.length;
     if (!status) status = frl_options_vformat(&all, options, arguments);
+    if (!status && chosen->take_piece) frl_text_append(&all, ", purpose=predict");
+    if (!status) status = all.status;
     if (!status)
-        status = read_path(out, context, model, path, frl_text_string(&all),
+        status = read_path(out, context, chosen, path, frl_text_string(&all),
                            frl_text_string(&all) + given);
     frl_text_free(&all);
     if (status) {
@@ -137,13 +145,21 @@ static ferrule_status open_data(ferrule_data **out, const ferrule_context *conte
     return status;
 }
 
+ferrule_status frl_data_open_in_pieces(ferrule_data **out, const ferrule_model *model,
+                                       const char *path, frl_piece_function *take, void *user,
+                                       const char *options, va_list arguments) {
+    frl_open_options chosen = {.model = model, .take_piece = take, .user = user};
+    return open_data(out, model->context, &chosen, path, options, arguments);
+}
+
 ferrule_status ferrule_data_open(ferrule_data **out, ferrule_context *context, const char *path,
                                  const char *options, ...) {
     if (out) *out = NULL;
     if (!out || !path) return frl_fail_null();
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = open_data(out, context, NULL, path, options, arguments);
+    ferrule_status status =
+        open_data(out, context, &(frl_open_options){0}, path, options, arguments);
     va_end(arguments);
     return status;
 }
@@ -154,7 +170,8 @@ ferrule_status ferrule_data_open_for(ferrule_data **out, const ferrule_model *mo
     if (!out || !model || !path) return frl_fail_null();
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = open_data(out, model->context, model, path, options, arguments);
+    ferrule_status status =
+        frl_data_open_in_pieces(out, model, path, NULL, NULL, options, arguments);
     va_end(arguments);
     return status;
 }

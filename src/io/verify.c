@@ -139,7 +139,8 @@ static bool is_padding(const frl_tensor *mask, const ferrule_shape *shape, int64
 }
 
 // An output has the model's layout. Within a model, either may be the source's.
-static void compare_batch(comparison *item, const frl_plan *plan, const int64_t *rows) {
+static ferrule_status compare_batch(comparison *item, const frl_plan *plan, const int64_t *rows,
+                                    void *staging) {
     const frl_tensor *ours = frl_plan_tensor(plan, item->value), *recorded = &item->array->tensor;
     const frl_tensor *mask = item->mask ? frl_plan_tensor(plan, item->mask) : NULL;
     ferrule_shape last = frl_shape_example(&ours->shape),
@@ -151,16 +152,22 @@ static void compare_batch(comparison *item, const frl_plan *plan, const int64_t 
         if (!shapes_match(&shapes[i], &given) || (item->port && i != layout))
             item->differences[i] = INFINITY;
     int64_t size = frl_shape_count(&last), channels = last.rank ? frl_shape_channels(&last) : 1;
+    const void *values = NULL;
     for (int64_t i = 0; i < frl_tensor_count(ours); i++) {
+        ferrule_status status =
+            i % size ? FERRULE_OK
+                     : frl_array_example(&values, item->array, rows[i / size], staging);
+        if (status) return status;
         if (is_padding(mask, &ours->shape, i)) continue;
         double value = item->port ? frl_port_decode(item->port, ours, i) : frl_get(ours, i);
         int64_t places[] = {i % size, i % channels * (size / channels) + i % size / channels};
         for (int j = 0; j < 2; j++)
             if (isfinite(item->differences[j]))
-                item->differences[j] = fmax(
-                    item->differences[j],
-                    difference_of(value, frl_get(recorded, rows[i / size] * size + places[j])));
+                item->differences[j] =
+                    fmax(item->differences[j],
+                         difference_of(value, frl_element_get(recorded->dtype, values, places[j])));
     }
+    return FERRULE_OK;
 }
 
 static ferrule_status compare_all(verifier *work) {
@@ -172,14 +179,20 @@ static ferrule_status compare_all(verifier *work) {
     if (status) return status;
     void *regions[FRL_MAX_REGIONS] = {0};
     frl_model_regions(regions, work->model, weights->values);
-    for (int64_t first = 0; first < feed->count && !status; first += batch) {
-        status = frl_states_load(&work->states, network, regions, feed, feed->rows + first,
-                                 frl_min(batch, feed->count - first));
+    for (int64_t first = 0; first < feed->rows.count && !status; first += batch) {
+        int64_t count = frl_min(batch, feed->rows.count - first);
+        const int64_t *rows = frl_feed_pick(feed, &feed->rows, first, count);
+        status = rows ? frl_states_load(&work->states, network, regions, feed, rows, count)
+                      : FERRULE_E_MEMORY;
         if (status) break;
         frl_plan_run(&network->plan, 0, network->plan.step_count);
         frl_states_keep(&work->states, network);
-        for (int64_t i = 0; i < work->count; i++)
-            compare_batch(&work->items[i], &network->plan, feed->rows + first);
+        for (int64_t i = 0; i < work->count && !status; i++) {
+            void *staging = frl_array_staging(work->model->context, work->items[i].array);
+            status = staging ? compare_batch(&work->items[i], &network->plan, rows, staging)
+                             : FERRULE_E_MEMORY;
+            frl_release(work->model->context, staging);
+        }
     }
     frl_weights_release(weights, work->model->context);
     return status;
@@ -214,7 +227,7 @@ static json_t *report(const verifier *work, double tolerance) {
     for (const frl_array *at = source->arrays; at < source->arrays + source->array_count; at++)
         if (!is_fed(&work->feed, at) && entry_of(work, at) < 0)
             frl_json_append(&unused, json_string(at->name));
-    frl_json_set(&object, "examples", json_integer(work->feed.count));
+    frl_json_set(&object, "examples", json_integer(work->feed.rows.count));
     frl_json_set(&object, "tolerance", frl_json_number(tolerance));
     frl_json_set(&object, "max_difference", frl_json_number(largest));
     frl_json_set(&object, "differing", json_integer(differing));

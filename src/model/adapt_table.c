@@ -166,6 +166,6 @@ ferrule_status frl_adapt_to_table(ferrule_model *draft, const ferrule_model *mod
         if (!status && port->kind != FRL_PORT_FEATURES) status = fit_table_target(port, &rows);
     }
     if (draft->description.options.raw_tables) leave_unscaled(&draft->ports);
-    frl_release(data->context, rows.rows);
+    frl_rows_free(&rows.part, data->context);
     return status;
 }

@@ -22,9 +22,10 @@ ferrule_status ferrule_predictor_run_examples(ferrule_predictor *predictor, int6
     predictor->has_outputs = false;
     if (!feed->data)
         return frl_fail(FERRULE_E_USAGE, "there is no data set; call ferrule_predictor_set_data");
-    if (first < 0 || count < 1 || count > feed->count - first)
+    if (first < 0 || count < 1 || count > feed->rows.count - first)
         return frl_fail(FERRULE_E_USAGE,
                         "there are no %lld examples from number %lld on: the data set has %lld",
-                        (long long)count, (long long)first, (long long)feed->count);
-    return frl_predictor_run_rows(predictor, feed, feed->rows + first, count);
+                        (long long)count, (long long)first, (long long)feed->rows.count);
+    const int64_t *rows = frl_feed_pick(feed, &feed->rows, first, count);
+    return rows ? frl_predictor_run_rows(predictor, feed, rows, count) : FERRULE_E_MEMORY;
 }

@@ -67,7 +67,7 @@ static ferrule_status find_amounts(bool *out, const ferrule_data *data) {
     if (!data->source->is_table) return FERRULE_OK;
     ferrule_status status = frl_data_table_rows(&rows, data);
     if (!status) status = frl_survey_table(&target, &rows);
-    frl_release(data->context, rows.rows);
+    frl_rows_free(&rows.part, data->context);
     *out = !target.is_whole && !target.names_classes;
     return status;
 }

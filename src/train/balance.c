@@ -76,7 +76,7 @@ static void count_example(double *counts, int64_t classes, const frl_port *port,
 }
 
 static ferrule_status count_classes(double *counts, int64_t classes, const frl_feed *feed,
-                                    int64_t port, const int64_t *rows, int64_t count) {
+                                    int64_t port, const frl_rows *rows) {
     const frl_channel *channel = &feed->channels[port];
     ferrule_shape shape = frl_shape_batched(1, &channel->shape);
     int64_t size = frl_shape_count(&shape);
@@ -87,21 +87,22 @@ static ferrule_status count_classes(double *counts, int64_t classes, const frl_f
     mask.shape.rank = channel->mask_rank;
     frl_place place = {&target, channel->mask_rank ? &mask : NULL};
     ferrule_status status = FERRULE_OK;
-    for (int64_t i = 0; i < count && !status; i++) {
-        status = frl_feed_fill_steps(feed, port, place, &rows[i], 1);
-        if (!status) count_example(counts, classes, channel->port, &target, place.mask);
+    FRL_FOR_ROWS (row, rows) {
+        status = frl_feed_fill_steps(feed, port, place, &row, 1);
+        if (status) break;
+        count_example(counts, classes, channel->port, &target, place.mask);
     }
     frl_release(feed->data->context, room);
     return status;
 }
 
 ferrule_status frl_balances_find(const frl_program *program, const frl_feed *feed,
-                                 const int64_t *rows, int64_t count) {
+                                 const frl_rows *rows) {
     for (int64_t port = 0; port < feed->channel_count; port++) {
         double *weights = program->balances[port], total = 0, present = 0;
         if (!weights || !feed->channels[port].port) continue;
         int64_t classes = program->recipe.conducts[entry_of(program, port)].class_count;
-        ferrule_status status = count_classes(weights, classes, feed, port, rows, count);
+        ferrule_status status = count_classes(weights, classes, feed, port, rows);
         if (status) return status;
         for (int64_t i = 0; i < classes; i++) {
             total += weights[i];

@@ -14,6 +14,6 @@ ferrule_status frl_class_options_check(const frl_program *program);
 // Counts the classes of some of a feed's rows. Each then weighs in inverse proportion to its count,
 // and the mean weight of an example is 1.
 ferrule_status frl_balances_find(const frl_program *program, const frl_feed *feed,
-                                 const int64_t *rows, int64_t count);
+                                 const frl_rows *rows);
 
 #endif

@@ -114,15 +114,15 @@ static void outline_arrays(outline *out, const ferrule_data *data, const frl_arr
     }
 }
 
-static ferrule_status outline_data(outline *out, const ferrule_data *data, const frl_array *input,
-                                   bool channels_first) {
+static void outline_data(outline *out, const ferrule_data *data, const frl_array *input,
+                         bool channels_first) {
     const frl_source *source = data->source;
     *out = (outline){.is_sequence = source->stretches.count,
                      .has_indices = source->corpus.kind,
                      .answers_each_step = source->corpus.kind};
     if (input) outline_arrays(out, data, input, channels_first);
     bool has_labels = source->stretches.count && !source->stretches.in_time_order;
-    return has_labels ? frl_survey_labels(&out->answers_each_step, data) : FERRULE_OK;
+    if (has_labels) out->answers_each_step = frl_labels_vary(data);
 }
 
 static void describe(chain *layers, const ferrule_data *data, const frl_array *input,
@@ -131,10 +131,10 @@ static void describe(chain *layers, const ferrule_data *data, const frl_array *i
     frl_description *description = &layers->description;
     bool turned = description->options.layout == FRL_CHANNELS_FIRST;
     outline form;
-    layers->status = outline_data(&form, data, input, turned);
+    outline_data(&form, data, input, turned);
     ferrule_shape shape = form.shape, outer = turned ? frl_shape_channels_first(&shape) : shape;
     bool is_image = shape.rank == 3 && frl_min(shape.sizes[0], shape.sizes[1]) >= 8;
-    if (!layers->status) layers->status = frl_description_add_input(description, "x", &outer);
+    layers->status = frl_description_add_input(description, "x", &outer);
     if (form.is_sequence) {
         add_recurrence(layers, &form, &data->source->stretches);
     } else if (is_image) {

@@ -47,11 +47,11 @@ uint64_t frl_epoch_key(const ferrule_trainer *trainer, const char *name) {
 
 // A solver that has every row in each step must see the very same sums again.
 void frl_trainer_shuffle(ferrule_trainer *trainer) {
-    const frl_progress *progress = &trainer->progress;
-    memcpy(trainer->order, trainer->feed.rows, (size_t)progress->examples * sizeof *trainer->order);
     trainer->feed.hiding_key = frl_epoch_key(trainer, "identifiers");
-    if (trainer->settings.shuffle && !(trainer->solver && frl_steps_per_epoch(trainer) == 1))
-        frl_shuffle(trainer->order, progress->examples, frl_epoch_key(trainer, "shuffle"));
+    frl_order_begin_epoch(&trainer->order,
+                          trainer->settings.shuffle &&
+                              !(trainer->solver && frl_steps_per_epoch(trainer) == 1),
+                          frl_epoch_key(trainer, "shuffle"));
 }
 
 static bool watches_loss(const ferrule_trainer *trainer) {
@@ -68,14 +68,14 @@ static double sign_of(const ferrule_trainer *trainer) {
 
 int64_t frl_validation_examples(const ferrule_trainer *trainer) {
     const frl_feed *own = &trainer->validation_feed;
-    return own->data ? own->count : trainer->feed.count - trainer->progress.examples;
+    return own->data ? own->rows.count : trainer->held_back.count;
 }
 
 static ferrule_status run_validator(ferrule_trainer *trainer, double *loss, int64_t most) {
     const frl_feed *feed = trainer->validator.feed;
-    int64_t first = feed == &trainer->feed ? trainer->progress.examples : 0;
-    return frl_evaluator_run(loss, &trainer->validator, frl_trained_weights(trainer),
-                             feed->rows + first, frl_min(feed->count - first, most));
+    const frl_rows *rows = feed == &trainer->feed ? &trainer->held_back : &feed->rows;
+    return frl_evaluator_run(loss, &trainer->validator, frl_trained_weights(trainer), rows,
+                             frl_min(rows->count, most));
 }
 
 // NaN where the figure is undefined.

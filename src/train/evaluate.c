@@ -138,7 +138,7 @@ static ferrule_status check_something_counted(const frl_evaluator *evaluator) {
     return frl_fail_in_data(FERRULE_E_DATA, evaluator->feed->data);
 }
 
-static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const int64_t *rows,
+static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const frl_rows *rows,
                                  int64_t count) {
     frl_network *network = &evaluator->network;
     void *regions[FRL_MAX_REGIONS] = {0};
@@ -147,8 +147,10 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
     ferrule_status status = FERRULE_OK;
     frl_states states = {0};
     for (int64_t first = 0; first < count && !status; first += evaluator->batch) {
-        status = frl_states_load(&states, network, regions, evaluator->feed, rows + first,
-                                 frl_min(evaluator->batch, count - first));
+        int64_t batch = frl_min(evaluator->batch, count - first);
+        const int64_t *picked = frl_feed_pick(evaluator->feed, rows, first, batch);
+        status = picked ? frl_states_load(&states, network, regions, evaluator->feed, picked, batch)
+                        : FERRULE_E_MEMORY;
         if (status) break;
         frl_plan_run(&network->plan, 0, network->plan.step_count);
         frl_states_keep(&states, network);
@@ -159,7 +161,7 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
 }
 
 ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *weights,
-                                 const int64_t *rows, int64_t count) {
+                                 const frl_rows *rows, int64_t count) {
     for (int64_t i = 0; i < evaluator->model->ports.count; i++) {
         frl_tally *tally = &evaluator->tallies[i];
         *tally = (frl_tally){.metrics = tally->metrics};
@@ -185,7 +187,7 @@ ferrule_status frl_evaluator_report(ferrule_report **out, const frl_evaluator *e
         if (json_object_size(outputs) == 0) frl_json_add_missing(&results, output);
         frl_json_set(&outputs, ports->items[i].name, output);
     }
-    bool is_whole = evaluator->examples == evaluator->feed->count;
+    bool is_whole = evaluator->examples == evaluator->feed->rows.count;
     double baseline = is_whole ? frl_feed_last_value_error(evaluator->feed) : NAN;
     if (!isnan(baseline)) frl_json_set(&results, "last_value_rmse", frl_json_number(baseline));
     frl_json_set(&results, "outputs", outputs);
@@ -238,10 +240,10 @@ ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model 
     va_end(arguments);
     double loss = 0;
     if (!status) status = begin_pass(&pass, model, data);
-    if (!status) status = frl_evaluator_choose(&pass.evaluator, &settings, pass.feed.count);
+    if (!status) status = frl_evaluator_choose(&pass.evaluator, &settings, pass.feed.rows.count);
     if (!status)
-        status = frl_evaluator_run(&loss, &pass.evaluator, pass.weights->values, pass.feed.rows,
-                                   pass.feed.count);
+        status = frl_evaluator_run(&loss, &pass.evaluator, pass.weights->values, &pass.feed.rows,
+                                   pass.feed.rows.count);
     if (!status) status = frl_evaluator_report(out, &pass.evaluator);
     end_pass(&pass, model);
     return status;
@@ -272,7 +274,8 @@ ferrule_status ferrule_metrics_add_model(ferrule_metrics *metrics, const ferrule
     if (!status) status = check_port(metrics, &model->ports.items[port]);
     if (!status) {
         pass.evaluator.tallies[port].metrics = metrics;
-        status = tally_rows(&pass.evaluator, pass.weights->values, pass.feed.rows, pass.feed.count);
+        status = tally_rows(&pass.evaluator, pass.weights->values, &pass.feed.rows,
+                            pass.feed.rows.count);
         pass.evaluator.tallies[port].metrics = NULL;
     }
     end_pass(&pass, model);

@@ -32,9 +32,10 @@ void frl_evaluator_free(frl_evaluator *evaluator);
 ferrule_status frl_evaluator_choose(frl_evaluator *evaluator, const frl_metric_settings *settings,
                                     int64_t examples);
 
-// Measures some of the feed's rows under `weights`, and gives the sum of the outputs' mean losses.
+// Measures the first `count` of some of the feed's rows under `weights`, and gives the sum of the
+// outputs' mean losses.
 ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *weights,
-                                 const int64_t *rows, int64_t count);
+                                 const frl_rows *rows, int64_t count);
 
 // The latest run, as ferrule_model_evaluate reports it.
 ferrule_status frl_evaluator_report(ferrule_report **out, const frl_evaluator *evaluator);

@@ -50,7 +50,7 @@ double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) 
         double value;
     } figures[] = {
         {"examples", (double)progress->examples},
-        {"held_back", (double)(trainer->feed.count - progress->examples)},
+        {"held_back", (double)trainer->held_back.count},
         {"position", (double)progress->position},
         {"batch", (double)trainer->batch},
         {"slice", (double)frl_examples_per_pass(trainer)},

@@ -11,7 +11,7 @@ static int64_t elements_per_example(const frl_feed *feed) {
 
 bool frl_limit_is_outgrown(const ferrule_trainer *trainer, const frl_feed *feed) {
     return trainer->run.memory_limit && !trainer->has_data &&
-           (feed->count > trainer->budget.slice ||
+           (feed->rows.count > trainer->budget.slice ||
             elements_per_example(feed) > trainer->budgeted_elements);
 }
 

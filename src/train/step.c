@@ -97,8 +97,8 @@ ferrule_status ferrule_trainer_step(ferrule_trainer *trainer) {
     if (!status) status = frl_watch_begin_step(trainer);
     if (!status) status = frl_state_claim(trainer);
     if (!status)
-        status = frl_learn_from(&sum, trainer, &trainer->feed, trainer->order + progress->position,
-                                count);
+        status = frl_learn_from(&sum, trainer, &trainer->feed,
+                                frl_order_take(&trainer->order, progress->position, count), count);
     if (!status) {
         progress->steps++;
         progress->position += count;

@@ -32,7 +32,7 @@ static ferrule_status take_batch(frl_feed *feed, ferrule_trainer *trainer,
                            takes_errors ? FRL_FOR_PREDICTION : FRL_FOR_TRAINING);
     if (status) return status;
     feed->hiding_key = frl_epoch_key(trainer, "identifiers");
-    trainer->batch = feed->count;
+    trainer->batch = feed->rows.count;
     return frl_trainer_prepare(trainer, feed);
 }
 
@@ -111,8 +111,8 @@ static ferrule_status rescale(ferrule_trainer *trainer, const frl_feed *feed) {
     int64_t window = trainer->settings.rescale;
     if (!window) return FERRULE_OK;
     if (!progress->scaled && !progress->scaled_from_stream) progress->scaled = window;
-    int64_t before = frl_clamp(window - feed->count, 0, progress->scaled);
-    progress->scaled = before + feed->count;
+    int64_t before = frl_clamp(window - feed->rows.count, 0, progress->scaled);
+    progress->scaled = before + feed->rows.count;
     return frl_rescale(&trainer->model->ports, feed, before, progress->scaled_from_stream);
 }
 
@@ -122,14 +122,16 @@ ferrule_status ferrule_trainer_learn(ferrule_trainer *trainer, const ferrule_dat
     frl_loss_sum sum = {0};
     ferrule_status status = check_call(trainer);
     if (!status) status = take_batch(&feed, trainer, batch, false);
+    const int64_t *rows = status ? NULL : frl_feed_pick(&feed, &feed.rows, 0, feed.rows.count);
+    if (!status && !rows) status = FERRULE_E_MEMORY;
     if (!status) status = frl_watch_begin_step(trainer);
     if (!status) status = frl_state_claim(trainer);
     if (!status) status = take_snapshot(trainer);
     if (!status) {
         if (trainer->passes) frl_gradients_clear(trainer);
         status = rescale(trainer, &feed);
-        if (!status) status = frl_learn_from(&sum, trainer, &feed, feed.rows, feed.count);
-        status = conclude(trainer, status, feed.count);
+        if (!status) status = frl_learn_from(&sum, trainer, &feed, rows, feed.rows.count);
+        status = conclude(trainer, status, feed.rows.count);
     }
     frl_feed_free(&feed);
     return status;
@@ -145,15 +147,17 @@ ferrule_status ferrule_trainer_forward(ferrule_trainer *trainer, const ferrule_d
     frl_loss_sum sum = {0};
     trainer->phase = FRL_IDLE;
     status = take_batch(&feed, trainer, batch, true);
+    const int64_t *rows = status ? NULL : frl_feed_pick(&feed, &feed.rows, 0, feed.rows.count);
+    if (!status && !rows) status = FERRULE_E_MEMORY;
     if (!status && !trainer->passes) status = frl_watch_begin_step(trainer);
     if (!status) status = frl_state_claim(trainer);
     if (!status) frl_turn_dials(trainer);
-    if (!status) status = frl_pass_load(trainer, &feed, feed.rows, feed.count);
+    if (!status) status = frl_pass_load(trainer, &feed, rows, feed.rows.count);
     if (!status) status = frl_pass_forward(trainer, trainer->passes++, 0);
     bool counts =
-        !status && frl_loss_sum_add(&sum, frl_trainer_network(trainer), (double)feed.count);
+        !status && frl_loss_sum_add(&sum, frl_trainer_network(trainer), (double)feed.rows.count);
     trainer->batch_loss =
-        counts ? frl_loss_sum_mean(&sum, frl_trainer_network(trainer), feed.count) : NAN;
+        counts ? frl_loss_sum_mean(&sum, frl_trainer_network(trainer), feed.rows.count) : NAN;
     frl_feed_free(&feed);
     return status;
 }

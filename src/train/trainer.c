@@ -8,64 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-// Moves a seeded choice of the feed's rows to its end, and returns how many are left before them.
-static int64_t hold_back(ferrule_trainer *trainer) {
-    frl_feed *feed = &trainer->feed;
-    double fraction = frl_validation_share(&trainer->settings);
-    if (fraction == 0) return feed->count;
-    const frl_stretches *stretches = &feed->data->source->stretches;
-    if (stretches->in_time_order) {
-        int64_t kept = frl_stretches_hold_back(stretches, feed->rows, &feed->count, fraction);
-        return kept < feed->count ? kept : 0;
-    }
-    frl_shuffle(feed->rows, feed->count, frl_random_key(trainer->run.seed, "validation"));
-    return feed->count -
-           frl_clamp(llround(fraction * (double)feed->count), 1, frl_max(feed->count - 1, 1));
-}
-
-static ferrule_status hash_example(uint64_t *hash, const ferrule_trainer *trainer, void *room,
-                                   int64_t index) {
-    const frl_feed *feed = &trainer->feed;
-    for (int64_t port = 0; port < feed->channel_count; port++) {
-        const frl_channel *channel = &feed->channels[port];
-        if (!channel->port || (channel->array && channel->array->read))
-            continue; // A callback's may vary.
-        frl_tensor tensor = {channel->as_indices ? FERRULE_INT32 : frl_model_dtype(trainer->model),
-                             .data = room};
-        ferrule_status status = frl_feed_fill(feed, port, &tensor, &feed->rows[index], 1);
-        if (status) return status;
-        for (int64_t j = 0, count = frl_shape_count(&channel->shape); j < count; j++) {
-            float value = (float)frl_get(&tensor, j);
-            uint32_t bits = 0;
-            memcpy(&bits, &value, sizeof bits);
-            *hash = frl_random_bits(*hash, bits);
-        }
-    }
-    return FERRULE_OK;
-}
-
-// Enough of the data to tell it from other data: the rows used, and a spread of their values.
-static ferrule_status hash_data(int64_t *out, const ferrule_trainer *trainer) {
-    const frl_feed *feed = &trainer->feed;
-    int64_t largest = 0;
-    for (int64_t port = 0; port < feed->channel_count; port++)
-        largest = frl_max(largest, frl_shape_count(&feed->channels[port].shape));
-    double *room = frl_allocate_raw(trainer->model->context, largest, sizeof *room);
-    ferrule_status status = room ? FERRULE_OK : FERRULE_E_MEMORY;
-    uint64_t hash = 0;
-    for (int64_t i = 0; i < feed->count; i++) hash = frl_random_bits(hash, (uint64_t)feed->rows[i]);
-    for (int64_t i = 0; i < feed->count && !status; i += frl_divide_up(feed->count, 16))
-        status = hash_example(&hash, trainer, room, i);
-    frl_release(trainer->model->context, room);
-    *out = (int64_t)(hash >> 16); // Small enough for a double to hold.
-    return status;
-}
-
-static ferrule_status find_place(ferrule_trainer *trainer, int64_t examples) {
+static ferrule_status find_place(ferrule_trainer *trainer, int64_t examples, int64_t hash) {
     frl_progress *progress = &trainer->progress;
-    int64_t hash = 0;
-    ferrule_status status = trainer->has_data ? hash_data(&hash, trainer) : FERRULE_OK;
-    if (status) return status;
     *progress = frl_progress_load(trainer->model);
     if (!trainer->run.resume ||
         (trainer->has_data ? progress->examples : progress->streamed) == 0) {
@@ -184,8 +128,7 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
                                                 &trainer->settings, feed);
     if (!status) status = frl_limit_build(trainer, &wanted);
     if (!status) status = check_something_learns(trainer);
-    if (!status && trainer->has_data)
-        status = frl_balances_find(program, feed, feed->rows, trainer->progress.examples);
+    if (!status && trainer->has_data) status = frl_balances_find(program, feed, &trainer->trained);
     if (!status) status = take_memory(trainer, feed, had_elements);
     if (!status) status = frl_state_commit(trainer);
     if (status) drop_program(trainer);
@@ -218,15 +161,19 @@ static ferrule_status take_data(ferrule_trainer *trainer, const ferrule_data *da
     if (!status)
         status = frl_feed_init(feed, data, &model->ports,
                                only_pretrains ? FRL_FOR_PREDICTION : FRL_FOR_TRAINING);
+    int64_t hash = 0;
+    if (!status)
+        status = frl_choose_examples(
+            &hash, trainer, validation || only_pretrains ? 0 : frl_validation_share(settings));
     if (status) return status;
-    int64_t examples = validation || only_pretrains ? feed->count : hold_back(trainer);
+    int64_t examples = trainer->trained.count;
     if (examples == 0)
-        return frl_fail_in_data(
-            frl_fail(FERRULE_E_DATA, "there are too few examples to hold any back for validation"),
-            data);
+        return frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples"), data);
     trainer->batch = frl_min(settings->batch, examples);
-    trainer->order = frl_allocate_raw(model->context, examples, sizeof *trainer->order);
-    status = trainer->order ? find_place(trainer, examples) : FERRULE_E_MEMORY;
+    status = frl_order_init(&trainer->order, model->context, &trainer->trained,
+                            frl_window_rows(frl_data_example_bytes(data)),
+                            frl_examples_per_step(trainer));
+    if (!status) status = find_place(trainer, examples, hash);
     if (!status) status = frl_validator_prepare(trainer, validation);
     if (!status) status = frl_trainer_prepare(trainer, feed);
     if (!status) frl_trainer_shuffle(trainer);
@@ -254,7 +201,7 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
     if (!status && data && run->own_errors)
         status = frl_fail(FERRULE_E_OPTION, "'own_errors' is for a trainer without data");
     if (!status && *run->checkpoint) status = frl_checkpoint_prepare(run->checkpoint);
-    if (!status) status = data ? take_data(trainer, data, validation) : find_place(trainer, 0);
+    if (!status) status = data ? take_data(trainer, data, validation) : find_place(trainer, 0, 0);
     if (status) {
         ferrule_trainer_free(trainer);
         return status;
@@ -299,7 +246,9 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     frl_feed_free(&trainer->feed);
     ferrule_data_free(trainer->kept);
     frl_release(context, trainer->gradients);
-    frl_release(context, trainer->order);
+    frl_order_free(&trainer->order, context);
+    frl_rows_free(&trainer->trained, context);
+    frl_rows_free(&trainer->held_back, context);
     frl_release(context, trainer);
 }
 

@@ -4,12 +4,13 @@
 //   passes.c   forward, backward and update  solver.c      searches along a line instead
 //   epoch.c    validates, and stops early    checkpoint.c  saves
 //   watch.c    calls listeners               figures.c     answers their questions
-//   limit.c    keeps it within `memory_limit`
+//   limit.c    keeps it within a limit    examples.c    chooses the rows to hold back
 #ifndef FRL_TRAIN_TRAINER_H
 #define FRL_TRAIN_TRAINER_H
 
 #include "train/budget.h"
 #include "train/evaluate.h"
+#include "train/order.h"
 #include "train/pieces.h"
 #include "train/program.h"
 #include "train/progress.h"
@@ -53,10 +54,11 @@ struct ferrule_trainer {
     // With a data set.
     bool has_data;
     ferrule_data *kept; // With `holdout`, the rest of it.
-    frl_feed feed; // Its first `progress.examples` rows are trained on, and the rest held back.
-    frl_feed validation_feed; // Of a data set for that purpose.
+    frl_feed feed;
+    frl_rows trained, held_back; // Of its rows.
+    frl_feed validation_feed;    // Of a data set for that purpose.
     frl_evaluator validator;
-    int64_t *order; // The rows of the current epoch.
+    frl_order order;
     int64_t batch, pretraining_epochs;
 
     frl_program program;
@@ -121,6 +123,11 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
 
 // Refuses a call from a listener, or one that is for the other kind of trainer.
 ferrule_status frl_trainer_check_call(const ferrule_trainer *trainer, bool needs_data);
+
+// ---- examples.c
+
+// Parts the feed's rows into `trained` and `held_back`, and gives the fingerprint of the data.
+ferrule_status frl_choose_examples(int64_t *hash, ferrule_trainer *trainer, double fraction);
 
 // ---- limit.c
 

@@ -1,5 +1,5 @@
 // Encoders fitted to a table, and the batches that a feed makes with them.
-#include "data/records.h"
+#include "data/fixtures.h"
 
 #include "data/encoder_json.h"
 #include "data/feed.h"
@@ -52,8 +52,9 @@ static ferrule_status feed_as_text(frl_text *out, fitted *model, const char *tex
     ferrule_status status = frl_feed_init(&feed, data, &(frl_ports){model->ports, 1, 2}, purpose);
     for (int port = 0; port < 2 && !status && feed.channels[port].port; port++) {
         EXPECT_OK(frl_feed_fill(&feed, port, &(frl_tensor){FERRULE_FLOAT64, .data = values},
-                                feed.rows, feed.count));
-        for (int64_t i = 0; i < feed.count * frl_shape_count(&feed.channels[port].shape); i++)
+                                frl_feed_pick(&feed, &feed.rows, 0, feed.rows.count),
+                                feed.rows.count));
+        for (int64_t i = 0; i < feed.rows.count * frl_shape_count(&feed.channels[port].shape); i++)
             frl_text_format(out, "%s%g", i ? " " : port ? ": " : "", values[i]);
     }
     frl_feed_free(&feed);
@@ -68,7 +69,8 @@ TEST(rows_are_encoded_as_the_training_rows_were) {
         const char *expected, *logs;
     } cases[] = {
         {TRAINING, FRL_FOR_TRAINING, "-1 0 1 1 1 0 0 0 1 0 0 0: 1 0 1 0"},
-        {"id,KIND,Colour,size/9,b.,BLUE,10", FRL_FOR_EVALUATION, "3 1 0: 1"},
+        {"id,KIND,Colour,size/9,b.,BLUE,10", FRL_FOR_EVALUATION, "3 1 0: 1",
+         "'b.' at line 1, which is taken as 'b'"},
         {"colour,size/red,5", FRL_FOR_PREDICTION, "0.5 0 1"},
         {"/5,red", FRL_FOR_PREDICTION, "0.5 0 1"},
         {"/5,red,", FRL_FOR_PREDICTION, "0.5 0 1"},
@@ -139,7 +141,8 @@ TEST(each_column_gets_its_kind_and_doubts_are_logged) {
         {"a,b,c/,1,x/NA,2,y", NULL, 1, 2, "column 'a' is left out: it is empty"},
         {"a,b/$1.50,x/$20,y", NULL, 2, 2, "since '$1.50' is not a plain number"},
         {"a,b/1,70.5 kg/2,80 kg", NULL, 1, 2, "column 'b' is taken as categories"},
-        {"a,b/1,yes/2,no/3,Yes", NULL, 1, 3, "both 'Yes' (line 3) and 'yes' (line 1)"},
+        {"a,b/1,yes/2,no/3,Yes", NULL, 1, 2, "'Yes' (line 3) counts as 'yes'"},
+        {"a,b/1,yes/2,no/3,Yes", "categorical=b", 1, 3},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         fitted model;

@@ -259,7 +259,8 @@ TEST(indices_are_range_checked_and_never_scaled) {
     frl_feed feed;
     int32_t fed[4];
     EXPECT_OK(frl_feed_init(&feed, data, &model->ports, FRL_FOR_PREDICTION));
-    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_INT32, .data = fed}, feed.rows, 2));
+    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_INT32, .data = fed},
+                            frl_feed_pick(&feed, &feed.rows, 0, 2), 2));
     assert_memory_equal(fed, ((int32_t[]){1, 0, 7, 2}), sizeof fed);
     frl_feed_free(&feed);
     ferrule_model_free(model);
@@ -282,7 +283,8 @@ TEST(a_padding_value_passes_unscaled_and_no_real_step_becomes_it) {
     frl_feed feed;
     float fed[4];
     EXPECT_OK(frl_feed_init(&feed, data, &model->ports, FRL_FOR_PREDICTION));
-    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_FLOAT32, .data = fed}, feed.rows, 1));
+    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_FLOAT32, .data = fed},
+                            frl_feed_pick(&feed, &feed.rows, 0, 1), 1));
     EXPECT_NEAR("first", fed[0], -sqrt(1.5), 1e-6);
     assert_true(fed[1] != 0 && fabsf(fed[1]) < 1e-30F && fed[3] == 0);
     frl_feed_free(&feed);

@@ -1,5 +1,5 @@
 // Cells, tables and arrays in memory, and splitting them.
-#include "data/records.h"
+#include "data/fixtures.h"
 
 #include "data/data.h"
 

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "data/data.h"
 
+#include <stdlib.h>
 #include <zlib.h>
 
 // A literal and its length, NULs included.
@@ -39,9 +40,11 @@ static inline path_text gzipped_file(const char *name, const void *bytes, size_t
 static inline void spell_table(frl_text *out, const frl_table *table) {
     for (int64_t i = 0; i < table->header.width && table->header.names; i++)
         frl_text_format(out, "%s%s", i ? "|" : "", table->names[i]);
+    frl_cursor cursor;
+    EXPECT_OK(frl_table_cursor(&cursor, table));
     for (int64_t i = 0; i < table->rows * table->header.width; i++) {
         int64_t column = i % table->header.width;
-        frl_cell cell = frl_table_cell(table, i / table->header.width, column);
+        frl_cell cell = frl_table_read(table, &cursor, i / table->header.width, column);
         frl_text_append(out, column ? "|" : out->length ? " / " : "");
         if (cell.kind == FRL_CELL_NUMBER) {
             frl_text_append(out, frl_real_text(cell.number).chars);
@@ -49,6 +52,7 @@ static inline void spell_table(frl_text *out, const frl_table *table) {
             frl_text_format(out, "'%.*s'", (int)cell.length, cell.text);
         }
     }
+    frl_cursor_free(&cursor);
 }
 
 // Arrays as "x [2, 1] 0 1; y [2] 5 6".
@@ -59,8 +63,14 @@ static inline frl_text spell_data(const ferrule_data *data) {
         const frl_array *array = &data->source->arrays[i];
         frl_text_format(&out, "%s%s %s", i ? "; " : "", array->name,
                         frl_shape_text(&array->tensor.shape).chars);
-        for (int64_t j = 0; j < frl_tensor_count(&array->tensor); j++)
-            frl_text_format(&out, " %g", frl_get(&array->tensor, j));
+        frl_tensor values = array->tensor;
+        void *copy = malloc((size_t)frl_tensor_bytes(&values) + 1);
+        if (array->store.is_on_disk)
+            EXPECT_OK(
+                frl_store_read(values.data = copy, &array->store, 0, frl_tensor_bytes(&values)));
+        for (int64_t j = 0; j < frl_tensor_count(&values); j++)
+            frl_text_format(&out, " %g", frl_get(&values, j));
+        free(copy);
     }
     return out;
 }

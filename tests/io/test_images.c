@@ -106,8 +106,8 @@ TEST(folders_name_the_classes) {
                     "no class folder: 1");
     expect_reads_as("predict", set.chars, "purpose=predict", "x [5, 1, 1, 1] 4 1 0 2 3", NULL);
     expect_refused(temporary_path("set/2").chars, "", FERRULE_E_DATA, "one for each class");
-    expect_refused(set.chars, "height=2000, width=2000, image_megabytes=15", FERRULE_E_MEMORY,
-                   "take 16 MB");
+    expect_reads_as("on disk", set.chars, "data_megabytes=0",
+                    "x [4, 1, 1, 1] 1 0 2 3; y [4] 1 0 2 3", "no class folder: 1");
     expect_refused(set.chars, "target=2", FERRULE_E_OPTION, "a set of images");
     write_dot("set/02/a.png", 0);
     expect_refused(set.chars, "", FERRULE_E_DATA, "name one class");

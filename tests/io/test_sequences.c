@@ -96,9 +96,11 @@ TEST(rows_are_gathered_by_name_and_split_whole) {
     frl_tensor values = {FERRULE_INT32, FERRULE_SHAPE(1, 3), classes};
     frl_tensor mask = {FERRULE_FLOAT32, FERRULE_SHAPE(1, 3), marks};
     EXPECT_OK(frl_feed_init(&feed, data, &model->ports, FRL_FOR_TRAINING));
-    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask}, feed.rows, 1));
+    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask},
+                                  frl_feed_pick(&feed, &feed.rows, 0, 1), 1));
     assert_memory_equal(marks, ((float[]){1, 0, 1}), sizeof marks);
-    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask}, feed.rows + 1, 1));
+    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask},
+                                  frl_feed_pick(&feed, &feed.rows, 1, 1), 1));
     assert_memory_equal(classes, ((int32_t[]){1, 0, 0}), sizeof classes);
     frl_feed_free(&feed);
     ferrule_model_free(model);
@@ -121,12 +123,14 @@ TEST(a_window_has_the_past_and_its_target_the_future) {
     EXPECT_NEAR("mean", scale->mean, 13.0 / 4, 1e-15);
     frl_feed feed;
     EXPECT_OK(frl_feed_init(&feed, data, &model->ports, FRL_FOR_EVALUATION));
-    assert_int_equal(feed.count, 3);
+    assert_int_equal(feed.rows.count, 3);
     double x[2], y[2], marks[2];
     frl_tensor values = {FERRULE_FLOAT64, FERRULE_SHAPE(1, 2), y};
     frl_tensor mask = {FERRULE_FLOAT64, FERRULE_SHAPE(1, 2), marks};
-    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_FLOAT64, .data = x}, feed.rows + 1, 1));
-    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask}, feed.rows + 1, 1));
+    EXPECT_OK(frl_feed_fill(&feed, 0, &(frl_tensor){FERRULE_FLOAT64, .data = x},
+                            frl_feed_pick(&feed, &feed.rows, 1, 1), 1));
+    EXPECT_OK(frl_feed_fill_steps(&feed, 1, (frl_place){&values, &mask},
+                                  frl_feed_pick(&feed, &feed.rows, 1, 1), 1));
     EXPECT_NEAR("past", x[0] * scale->deviation + scale->mean, 3, 1e-14);
     EXPECT_NEAR("future", y[0] * scale->deviation + scale->mean, 7, 1e-14);
     assert_true(x[1] == 0 && y[1] == 0 && marks[0] == 1 && marks[1] == 0);
@@ -153,17 +157,18 @@ TEST(no_row_that_is_trained_on_is_a_held_out_target) {
                         (int)roll(&dice, 1, 6), (int)horizon, (int)roll(&dice, 1, 4));
         ferrule_data *data = opened(table.chars, options.chars), *kept = NULL, *held = NULL, rows;
         EXPECT_OK(ferrule_data_split(&kept, &held, data, 0.3, trial));
-        EXPECT_NEAR("share", (double)held->count / (double)ferrule_data_count(data), 0.3, 0.03);
-        assert_true(kept->count + held->count >= ferrule_data_count(data) - 2 * (horizon - 1));
+        const int64_t all = ferrule_data_count(data), held_count = ferrule_data_count(held);
+        EXPECT_NEAR("share", (double)held_count / (double)all, 0.3, 0.03);
+        assert_true(ferrule_data_count(kept) + held_count >= all - 2 * (horizon - 1));
         EXPECT_OK(frl_data_table_rows(&rows, kept));
-        for (int64_t i = 0; i < held->count; i++) {
-            const frl_stretch *window = frl_data_stretch(held, held->rows[i]);
-            for (int64_t j = 0; j < rows.count; j++)
-                EXPECT(rows.rows[j] < window->first + window->steps ||
-                           rows.rows[j] >= window->series_end,
-                       "%s: row %d", options.chars, (int)rows.rows[j]);
+        const frl_rows used = frl_data_rows(&rows);
+        for (int64_t i = 0; i < held_count; i++) {
+            const frl_stretch *window = frl_data_stretch(held, frl_data_row(held, i));
+            FRL_FOR_ROWS (row, &used)
+                EXPECT(row < window->first + window->steps || row >= window->series_end,
+                       "%s: row %d", options.chars, (int)row);
         }
-        frl_release(NULL, rows.rows);
+        frl_rows_free(&rows.part, NULL);
         ferrule_data_free(held);
         ferrule_data_free(kept);
         ferrule_data_free(data);

@@ -13,6 +13,7 @@ typedef struct {
     frl_archive archive;
     frl_names files;
     frl_members members;
+    int64_t most_bytes;
 } bundle;
 
 static ferrule_status bundle_open(bundle *out, frl_input *input) {
@@ -37,21 +38,28 @@ static void bundle_close(bundle *arrays) {
     frl_archive_close(&arrays->archive);
 }
 
-static ferrule_status read_member(frl_tensor *out, const bundle *arrays, const frl_member *member) {
+// Free the array even if this fails.
+static ferrule_status read_member(frl_array *out, const bundle *arrays, const frl_member *member,
+                                  int64_t most_bytes) {
     const frl_input *input = arrays->input;
-    const char *file = frl_names_get(&arrays->files, member->file);
-    frl_text text = {.context = input->context};
-    ferrule_status status = FERRULE_OK;
-    if (input->is_folder) {
-        bool has_slash = input->path[strlen(input->path) - 1] == '/';
-        frl_text_format(&text, "%s%s%s", input->path, has_slash ? "" : "/", file);
-        status = text.status ? text.status : frl_array_read_file(out, input->context, text.chars);
-    } else {
-        status = frl_archive_read(&text, &arrays->archive, member->file);
-        if (!status) status = frl_array_decode(out, &text);
-        if (status) frl_error_prefix("%s: %s", input->path, file);
+    bool has_slash = input->path[strlen(input->path) - 1] == '/';
+    frl_text name = {.context = input->context};
+    frl_text_format(&name, "%s%s%s", input->path,
+                    !input->is_folder ? ": "
+                    : has_slash       ? ""
+                                      : "/",
+                    frl_names_get(&arrays->files, member->file));
+    ferrule_status status = name.status;
+    if (!status && input->is_folder) {
+        status = frl_array_read_file(out, input->context, name.chars, most_bytes);
+    } else if (!status) {
+        frl_input file;
+        status = frl_archive_open_member(&file, &arrays->archive, member->file, input->context,
+                                         name.chars);
+        if (!status) status = frl_array_read(out, &file, most_bytes);
+        frl_archive_close_member(&file);
     }
-    frl_text_free(&text);
+    frl_text_free(&name);
     return status;
 }
 
@@ -80,14 +88,15 @@ static ferrule_status pack(frl_array *array, const bundle *arrays, const frl_mem
     const frl_member *offsets = find_starts(arrays, member);
     if (!offsets || array->tensor.shape.rank == 0) return FERRULE_OK;
     const frl_input *input = arrays->input;
-    frl_tensor starts;
-    ferrule_status status = read_member(&starts, arrays, offsets);
+    frl_array list = {0};
+    ferrule_status status = read_member(&list, arrays, offsets, INT64_MAX);
     if (status) return status;
+    const frl_tensor starts = list.tensor;
     bool are_own = strcmp(offsets->name, "starts") != 0 ? !frl_companion_suffix(member->name)
                                                         : frl_is_usual_name(member->name, true);
     if (are_own || array->tensor.shape.sizes[0] != frl_tensor_count(&starts) - 1)
         status = frl_array_pack(array, input->context, &starts);
-    frl_release(input->context, starts.data);
+    frl_array_free(&list, input->context);
     return status ? frl_fail_in(status, "%s: array '%s'", input->path, member->name) : status;
 }
 
@@ -102,11 +111,10 @@ static ferrule_status add_member(ferrule_data *data, const bundle *arrays,
                             frl_names_get(&arrays->files, member->file), member->name);
     frl_array array = {.owned = true};
     memcpy(array.name, member->name, sizeof array.name);
-    ferrule_status status = read_member(&array.tensor, arrays, member);
-    if (status) return status;
-    status = pack(&array, arrays, member);
+    ferrule_status status = read_member(&array, arrays, member, arrays->most_bytes);
+    if (!status) status = pack(&array, arrays, member);
     if (!status) return frl_data_add(data, &array);
-    frl_release(data->context, array.tensor.data);
+    frl_array_free(&array, data->context);
     return status;
 }
 
@@ -164,6 +172,7 @@ static ferrule_status read_bundle(ferrule_data **out, frl_input *input,
                                              [FRL_PART_VALIDATION] = "validation"};
     bundle arrays;
     ferrule_status status = bundle_open(&arrays, input);
+    arrays.most_bytes = frl_most_data_bytes(options);
     frl_part part = frl_members_choose(&arrays.members, options->purpose);
     frl_part expected = options->purpose == FRL_FOR_TRAINING ? FRL_PART_TRAIN : FRL_PART_TEST;
     if (!status && part != FRL_PART_WHOLE && part != expected)

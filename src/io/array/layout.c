@@ -1,17 +1,21 @@
 #include "io/array/layout.h"
 
-#include "io/input.h"
-
 #include <string.h>
 
 // The narrowest type that keeps every value. Booleans are not bytes, which would be read as pixels.
-static ferrule_dtype dtype_of(const frl_layout *layout) {
+ferrule_dtype frl_layout_dtype(const frl_layout *layout) {
     int size = layout->element_size;
     if (layout->kind == 'B') return FERRULE_BFLOAT16;
     if (layout->kind == 'f' && size == 2) return FERRULE_FLOAT16;
     if (layout->kind == 'f') return size == 8 ? FERRULE_FLOAT64 : FERRULE_FLOAT32;
     if (layout->kind == 'u' && size == 1) return FERRULE_UINT8;
     return size == 8 || (layout->kind == 'u' && size == 4) ? FERRULE_INT64 : FERRULE_INT32;
+}
+
+bool frl_layout_is_native(const frl_layout *layout) {
+    size_t size = frl_dtype_size(frl_layout_dtype(layout));
+    return size == (size_t)layout->element_size && !layout->column_major && !layout->has_strides &&
+           (size == 1 || (layout->big_endian == frl_host_is_big_endian() && layout->kind != 'u'));
 }
 
 // Returns false if the value does not fit.
@@ -58,7 +62,7 @@ static ferrule_status convert(const frl_tensor *to, const frl_layout *layout, co
     return FERRULE_OK;
 }
 
-static ferrule_status check_size(const frl_layout *layout, int64_t file_size) {
+ferrule_status frl_layout_check(const frl_layout *layout, int64_t file_size) {
     const ferrule_shape *shape = &layout->shape;
     if (shape->rank == 0)
         return frl_fail(FERRULE_E_DATA, "it is one number, but needs an axis that counts examples");
@@ -70,7 +74,7 @@ static ferrule_status check_size(const frl_layout *layout, int64_t file_size) {
         return frl_fail_in(FERRULE_E_FORMAT, "its header is damaged");
     int64_t needed = frl_shape_count(shape) * layout->element_size;
     int64_t present = file_size - layout->offset;
-    if (present == needed || layout->has_strides) return FERRULE_OK;
+    if (present == needed || file_size < 0 || layout->has_strides) return FERRULE_OK;
     return frl_fail(FERRULE_E_FORMAT, "its shape %s needs %lld bytes, but it has %lld, so it %s",
                     frl_shape_text(shape).chars, (long long)needed, (long long)present,
                     present < needed
@@ -92,7 +96,7 @@ static ferrule_status read_header(frl_layout *out, const frl_text *bytes) {
 }
 
 ferrule_status frl_array_copy(frl_tensor *out, const frl_layout *layout, const frl_text *bytes) {
-    *out = (frl_tensor){dtype_of(layout), layout->shape};
+    *out = (frl_tensor){frl_layout_dtype(layout), layout->shape};
     out->data = frl_allocate_raw(bytes->context, frl_tensor_count(out), frl_dtype_size(out->dtype));
     ferrule_status status = out->data ? convert(out, layout, bytes->chars) : FERRULE_E_MEMORY;
     if (status) {
@@ -105,13 +109,10 @@ ferrule_status frl_array_copy(frl_tensor *out, const frl_layout *layout, const f
 ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes) {
     frl_layout layout;
     ferrule_status status = read_header(&layout, bytes);
-    if (!status) status = check_size(&layout, bytes->length);
+    if (!status) status = frl_layout_check(&layout, bytes->length);
     if (status) return status;
-    *out = (frl_tensor){dtype_of(&layout), layout.shape};
-    size_t size = frl_dtype_size(out->dtype);
-    if (size == (size_t)layout.element_size && !layout.column_major && !layout.has_strides &&
-        (size == 1 || layout.big_endian == frl_host_is_big_endian()) &&
-        (size == 1 || layout.kind != 'u')) {
+    *out = (frl_tensor){frl_layout_dtype(&layout), layout.shape};
+    if (frl_layout_is_native(&layout)) {
         // The usual case needs no second copy in memory.
         out->data =
             memmove(bytes->chars, bytes->chars + layout.offset, (size_t)frl_tensor_bytes(out));
@@ -119,17 +120,4 @@ ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes) {
         return FERRULE_OK;
     }
     return frl_array_copy(out, &layout, bytes);
-}
-
-ferrule_status frl_array_read_file(frl_tensor *out, const ferrule_context *context,
-                                   const char *path) {
-    frl_input input;
-    ferrule_status status = frl_input_open(&input, context, path);
-    if (!status) status = frl_input_load(&input);
-    if (!status) {
-        status = frl_array_decode(out, &input.bytes);
-        if (status) frl_error_prefix("%s", path);
-    }
-    frl_input_close(&input);
-    return status;
 }

@@ -2,7 +2,8 @@
 #ifndef FRL_IO_ARRAY_LAYOUT_H
 #define FRL_IO_ARRAY_LAYOUT_H
 
-#include "tensor/tensor.h"
+#include "data/data.h"
+#include "io/input.h"
 
 typedef struct {
     char kind; // As in NumPy: 'f' real, 'i' signed, 'u' unsigned or 'b' Boolean. 'B' is bfloat16.
@@ -49,8 +50,17 @@ void frl_npy_write_header(frl_text *out, ferrule_dtype dtype, const ferrule_shap
 // from `bytes`, leaving that empty.
 ferrule_status frl_array_decode(frl_tensor *out, frl_text *bytes);
 
-// The same from a path, which failures name.
-ferrule_status frl_array_read_file(frl_tensor *out, const ferrule_context *context,
-                                   const char *path);
+// The type that the values become, and whether they are stored just so.
+ferrule_dtype frl_layout_dtype(const frl_layout *layout);
+bool frl_layout_is_native(const frl_layout *layout);
+
+// Refuses a shape that is not one of examples or, unless it is negative, that a file's size belies.
+ferrule_status frl_layout_check(const frl_layout *layout, int64_t file_size);
+
+// Gives `out` the type and the values of an array file. More than `most_bytes` stay on disk, if
+// they are in rows. Failures name the input. Free the array even if this fails.
+ferrule_status frl_array_read(frl_array *out, frl_input *input, int64_t most_bytes);
+ferrule_status frl_array_read_file(frl_array *out, const ferrule_context *context, const char *path,
+                                   int64_t most_bytes);
 
 #endif

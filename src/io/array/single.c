@@ -28,38 +28,65 @@ static bool find_idx_labels(char out[FRL_PATH_SIZE], const char *path) {
 
 // As in a table, a column of zeros and ones holds classes, whatever type its neighbours forced on
 // it.
-static ferrule_dtype target_dtype(const frl_tensor *matrix, int64_t column) {
-    for (int64_t i = column; i < frl_tensor_count(matrix); i += matrix->shape.sizes[1])
-        if (frl_get(matrix, i) != 0 && frl_get(matrix, i) != 1) return matrix->dtype;
-    return FERRULE_INT32;
+static ferrule_status find_target_dtype(ferrule_dtype *out, const frl_array *matrix, int64_t column,
+                                        void *staging) {
+    *out = FERRULE_INT32;
+    for (int64_t row = 0; row < matrix->tensor.shape.sizes[0]; row++) {
+        const void *values = NULL;
+        ferrule_status status = frl_array_example(&values, matrix, row, staging);
+        double value = status ? 0 : frl_element_get(matrix->tensor.dtype, values, column);
+        if (value != 0 && value != 1) *out = matrix->tensor.dtype;
+        if (status || (value != 0 && value != 1)) return status;
+    }
+    return FERRULE_OK;
+}
+
+static ferrule_status split_rows(frl_store parts[2], ferrule_dtype target_dtype,
+                                 const frl_array *matrix, int64_t column, void *staging) {
+    const frl_tensor *all = &matrix->tensor;
+    const size_t size = frl_dtype_size(all->dtype), before = (size_t)column * size;
+    ferrule_status status = FERRULE_OK;
+    for (int64_t row = 0; row < all->shape.sizes[0] && !status; row++) {
+        const void *values = NULL;
+        status = frl_array_example(&values, matrix, row, staging);
+        if (status) break;
+        int64_t target = 0;
+        frl_convert(target_dtype, &target, all->dtype, (const char *)values + before, 1);
+        frl_store_append(&parts[0], values, before);
+        status = frl_store_append(&parts[0], (const char *)values + before + size,
+                                  (size_t)(all->shape.sizes[1] - 1 - column) * size);
+        if (!status) status = frl_store_append(&parts[1], &target, frl_dtype_size(target_dtype));
+    }
+    return status;
 }
 
 // Moves a column of `x` into `y`.
-static ferrule_status take_column(frl_tensor *y, frl_tensor *x, const ferrule_context *context,
-                                  const char *target) {
-    int64_t rows = x->shape.sizes[0], width = x->shape.sizes[1], column = width;
+static ferrule_status take_column(frl_array *y, frl_array *x, const ferrule_context *context,
+                                  const frl_open_options *options) {
+    const char *target = options->table.target;
+    int64_t width = x->tensor.shape.sizes[1], column = width;
     if (*target && !(frl_parse_integer(&column, target) && column >= 1 && column <= width))
         return frl_fail(FERRULE_E_DATA,
                         "target is '%s', but an array's columns have no names; give a number from "
                         "1 to %lld",
                         target, (long long)width);
-    column--;
-    *y = (frl_tensor){target_dtype(x, column), FERRULE_SHAPE(rows)};
-    y->data = frl_allocate_raw(context, rows, frl_dtype_size(y->dtype));
-    if (!y->data) return FERRULE_E_MEMORY;
-    size_t size = frl_dtype_size(x->dtype), before = (size_t)column * size;
-    for (int64_t row = 0; row < rows; row++) {
-        const char *from = frl_element(x->dtype, x->data, row * width);
-        char *to = frl_element(x->dtype, x->data, row * (width - 1));
-        frl_convert(y->dtype, frl_element(y->dtype, y->data, row), x->dtype, from + before, 1);
-        memmove(to, from, before);
-        memmove(to + before, from + before + size, (size_t)(width - 1 - column) * size);
-    }
-    x->shape.sizes[1]--;
-    return FERRULE_OK;
+    frl_store empty = frl_store_empty(context, frl_most_data_bytes(options)),
+              parts[] = {empty, empty};
+    void *staging = frl_array_staging(context, x);
+    ferrule_status status =
+        staging ? find_target_dtype(&y->tensor.dtype, x, column - 1, staging) : FERRULE_E_MEMORY;
+    if (!status) status = split_rows(parts, y->tensor.dtype, x, column - 1, staging);
+    frl_release(context, staging);
+    frl_array_free(x, context);
+    x->tensor.shape.sizes[1]--;
+    y->tensor.shape = FERRULE_SHAPE(x->tensor.shape.sizes[0]);
+    if (!status) status = frl_array_adopt(x, &parts[0]);
+    if (!status) status = frl_array_adopt(y, &parts[1]);
+    for (size_t i = 0; i < FRL_COUNT(parts); i++) frl_store_free(&parts[i]);
+    return status;
 }
 
-static ferrule_status find_own_targets(frl_tensor *y, frl_array *x, const frl_input *input,
+static ferrule_status find_own_targets(frl_array *y, frl_array *x, const frl_input *input,
                                        const frl_open_options *options) {
     const ferrule_shape *shape = &x->tensor.shape;
     const char *target = options->table.target;
@@ -76,7 +103,7 @@ static ferrule_status find_own_targets(frl_tensor *y, frl_array *x, const frl_in
     if (!*target)
         frl_log(input->context, FERRULE_LOG_NOTE, "%s: the last of its %lld columns is the target",
                 input->path, (long long)shape->sizes[1]);
-    return take_column(y, &x->tensor, input->context, target);
+    return take_column(y, x, input->context, options);
 }
 
 static ferrule_status read_single(ferrule_data **out, frl_input *input,
@@ -88,20 +115,17 @@ static ferrule_status read_single(ferrule_data **out, frl_input *input,
     if (!*labels && !options->table.target[0] && frl_idx_recognize(&input->bytes) &&
         find_idx_labels(beside, input->path))
         labels = beside;
-    frl_array x = {"x", .owned = true}, y = {"y", .owned = true};
-    ferrule_status status = frl_input_load(input);
-    if (!status) status = frl_data_new(out, input->context, input->path, NULL, NULL);
-    if (status) return status;
-    status = frl_array_decode(&x.tensor, &input->bytes);
-    if (!status && !*labels) status = find_own_targets(&y.tensor, &x, input, options);
-    if (status) {
-        frl_release(input->context, x.tensor.data);
-        return frl_fail_in_data(status, *out);
-    }
-    status = frl_data_add(*out, &x);
-    if (!status && *labels) status = frl_array_read_file(&y.tensor, input->context, labels);
-    if (!status && y.tensor.data) return frl_data_add(*out, &y);
-    frl_release(input->context, y.tensor.data);
+    frl_array x = {"x"}, y = {"y"};
+    ferrule_status status = frl_data_new(out, input->context, input->path, NULL, NULL);
+    if (!status) status = frl_array_read(&x, input, frl_most_data_bytes(options));
+    if (!status && *labels)
+        status = frl_array_read_file(&y, input->context, labels, frl_most_data_bytes(options));
+    if (!status && !*labels && (status = find_own_targets(&y, &x, input, options)))
+        status = frl_fail_in_data(status, *out);
+    if (status) frl_array_free(&x, input->context);
+    if (!status) status = frl_data_add(*out, &x);
+    if (!status && y.tensor.shape.rank) return frl_data_add(*out, &y);
+    frl_array_free(&y, input->context);
     return status;
 }
 

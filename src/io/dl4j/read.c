@@ -58,9 +58,11 @@ static ferrule_status read_files(frl_dl4j *network, frl_text *normalizer) {
     ferrule_status status = frl_archive_recognize(import->input)
                                 ? unpack(network, normalizer)
                                 : frl_config_parse(&network->config, &import->input->bytes);
-    if (!status && import->options.weights[0])
-        status =
-            frl_array_read_file(&network->parameters, import->context, import->options.weights);
+    if (!status && import->options.weights[0]) {
+        frl_array weights = {0};
+        status = frl_array_read_file(&weights, import->context, import->options.weights, INT64_MAX);
+        network->parameters = weights.tensor;
+    }
     if (status || !network->parameters.data) return status;
     network->to.description.options.stored_dtype = network->parameters.dtype;
     if (frl_dtype_is_real(network->parameters.dtype)) return FERRULE_OK;

@@ -6,7 +6,12 @@
 
 #include <string.h>
 
-enum { LONGEST_DEFAULT_SIDE = 64, MOST_SCRATCH_BYTES = 1 << 30 };
+enum {
+    LONGEST_DEFAULT_SIDE = 64,
+    MOST_SCRATCH_BYTES = 1 << 30,
+    GROUP_BYTES = 1 << 24,
+    MOST_SIDE = 8192
+};
 
 typedef struct {
     frl_image header;
@@ -20,6 +25,9 @@ typedef struct {
     frl_image_size size;
     uint8_t *pixels, *scratch;
     int64_t image_bytes, scratch_bytes; // For each image, and for each thread.
+    int64_t threads, group;             // The second is the images that are decoded at a time.
+    int64_t first, kept; // The first of those in hand, and how many have been readable.
+    char first_fault[FRL_MESSAGE_SIZE];
 } album;
 
 static void inspect_task(const void *job, int64_t index, int worker) {
@@ -34,20 +42,22 @@ static ferrule_status read_one(const album *all, int64_t index, int worker) {
     const char *path = frl_names_get(all->paths, index);
     frl_image header = all->entries[index].header;
     if (header.size.channels)
-        return frl_image_read(all->pixels + index * all->image_bytes, all->size, path, &header,
-                              all->scratch + worker * all->scratch_bytes);
+        return frl_image_read(all->pixels + (index - all->first) * all->image_bytes, all->size,
+                              path, &header, all->scratch + worker * all->scratch_bytes);
     ferrule_status status = frl_image_inspect(&header, path);
     return status ? status : frl_fail(FERRULE_E_FORMAT, "it changed while it was being read");
 }
 
 static void read_task(const void *job, int64_t index, int worker) {
     const album *all = job;
-    all->entries[index].failed = read_one(all, index, worker) != FERRULE_OK;
+    all->entries[all->first + index].failed =
+        read_one(all, all->first + index, worker) != FERRULE_OK;
 }
 
-static void run_tasks(const album *all, frl_task_function *task, bool on_all_threads) {
+static void run_tasks(const album *all, int64_t count, frl_task_function *task,
+                      bool on_all_threads) {
     frl_pool *pool = on_all_threads ? frl_pool_acquire(all->context->pool) : NULL;
-    frl_parallel(pool, all->paths->count, task, all);
+    frl_parallel(pool, count, task, all);
     frl_pool_release(pool);
 }
 
@@ -90,60 +100,65 @@ static ferrule_status choose_size(album *all, const frl_image_options *options) 
     return FERRULE_OK;
 }
 
-static ferrule_status check_budget(const album *all, const char *origin, int64_t megabytes) {
-    frl_image_size size = all->size;
-    double needed = (double)all->paths->count * (double)size.height * (double)size.width *
-                    (double)size.channels / 1e6;
-    if (needed <= (double)megabytes) return FERRULE_OK;
-    return frl_fail(FERRULE_E_MEMORY,
-                    "%s: images are held in memory, and %lld of shape [%lld, %lld, %lld] take %.0f "
-                    "MB; make them smaller, or raise the option 'image_megabytes' from %lld",
-                    origin, (long long)all->paths->count, (long long)size.height,
-                    (long long)size.width, (long long)size.channels, needed, (long long)megabytes);
-}
-
-static ferrule_status read_all(album *all) {
+static ferrule_status take_memory(album *all, const char *origin) {
+    const frl_image_size size = all->size;
+    if (size.height > MOST_SIDE || size.width > MOST_SIDE)
+        return frl_fail(FERRULE_E_OPTION,
+                        "%s: the images would be resized to %lld by %lld, but the limit is %d a "
+                        "side; lower the options 'height' and 'width'",
+                        origin, (long long)size.height, (long long)size.width, MOST_SIDE);
     for (int64_t i = 0; i < all->paths->count; i++)
         all->scratch_bytes =
             frl_max(all->scratch_bytes,
                     frl_round_up(frl_image_scratch_bytes(&all->entries[i].header), FRL_ALIGNMENT));
-    int64_t threads = all->context->threads;
-    if (all->paths->count == 1 || threads * all->scratch_bytes > MOST_SCRATCH_BYTES) threads = 1;
-    all->image_bytes = all->size.height * all->size.width * all->size.channels;
-    all->pixels = frl_allocate_raw(all->context, all->paths->count * all->image_bytes, 1);
-    all->scratch = frl_allocate_raw(all->context, threads * all->scratch_bytes, 1);
-    if (!all->pixels || !all->scratch) return FERRULE_E_MEMORY;
-    run_tasks(all, read_task, threads > 1);
+    all->threads = all->context->threads;
+    if (all->paths->count == 1 || all->threads * all->scratch_bytes > MOST_SCRATCH_BYTES)
+        all->threads = 1;
+    all->image_bytes = size.height * size.width * size.channels;
+    all->group = frl_min(frl_max(GROUP_BYTES / all->image_bytes, all->threads), all->paths->count);
+    all->pixels = frl_allocate_raw(all->context, all->group * all->image_bytes, 1);
+    all->scratch = frl_allocate_raw(all->context, all->threads * all->scratch_bytes, 1);
+    return all->pixels && all->scratch ? FERRULE_OK : FERRULE_E_MEMORY;
+}
+
+// A message stays with the thread that met the failure, so this one tries such a file again.
+static ferrule_status keep_if_readable(frl_store *store, album *all, int64_t index) {
+    const char *path = frl_names_get(all->paths, index);
+    ferrule_status status = all->entries[index].failed ? read_one(all, index, 0) : FERRULE_OK;
+    if (status == FERRULE_E_MEMORY || (status && all->paths->count == 1))
+        return frl_fail_in(status, "cannot read '%s'", path);
+    if (!status) {
+        all->paths->starts[all->kept++] = all->paths->starts[index];
+        return frl_store_append(store, all->pixels + (index - all->first) * all->image_bytes,
+                                (size_t)all->image_bytes);
+    }
+    if (all->kept == index)
+        frl_format(all->first_fault, sizeof all->first_fault, "'%s': %s", path,
+                   ferrule_last_error());
+    frl_log(all->context, FERRULE_LOG_WARNING, "cannot read '%s': %s", path, ferrule_last_error());
     return FERRULE_OK;
 }
 
-// A message stays with the thread that met the failure, so this one tries those files again.
-static ferrule_status drop_unreadable(album *all, const char *origin, bool skips) {
-    frl_names *paths = all->paths;
-    int64_t kept = 0, total = paths->count;
-    char first[FRL_MESSAGE_SIZE] = "";
-    for (int64_t i = 0; i < total; i++) {
-        const char *path = frl_names_get(paths, i);
-        ferrule_status status = all->entries[i].failed ? read_one(all, i, 0) : FERRULE_OK;
-        if (status == FERRULE_E_MEMORY || (status && total == 1))
-            return frl_fail_in(status, "cannot read '%s'", path);
-        if (status) {
-            if (kept == i) frl_format(first, sizeof first, "'%s': %s", path, ferrule_last_error());
-            frl_log(all->context, FERRULE_LOG_WARNING, "cannot read '%s': %s", path,
-                    ferrule_last_error());
-            continue;
-        }
-        memmove(all->pixels + kept * all->image_bytes, all->pixels + i * all->image_bytes,
-                (size_t)all->image_bytes);
-        paths->starts[kept++] = paths->starts[i];
+static ferrule_status read_all(frl_store *store, album *all) {
+    ferrule_status status = FERRULE_OK;
+    for (; all->first < all->paths->count && !status; all->first += all->group) {
+        int64_t count = frl_min(all->group, all->paths->count - all->first);
+        run_tasks(all, count, read_task, all->threads > 1);
+        for (int64_t i = 0; i < count && !status; i++)
+            status = keep_if_readable(store, all, all->first + i);
     }
-    paths->count = kept;
+    return status;
+}
+
+static ferrule_status drop_unreadable(album *all, const char *origin, bool skips) {
+    const int64_t kept = all->kept, total = all->paths->count;
+    all->paths->count = kept;
     if (kept == total) return FERRULE_OK;
     if (!skips || !kept)
         return frl_fail(FERRULE_E_FORMAT,
                         "%s: %lld of %lld images cannot be read, the first being %s; replace "
                         "them%s",
-                        origin, (long long)(total - kept), (long long)total, first,
+                        origin, (long long)(total - kept), (long long)total, all->first_fault,
                         kept ? ", or set the option 'unreadable' to skip" : "");
     frl_log(all->context, FERRULE_LOG_WARNING,
             "images left out because they cannot be read: %lld of %lld", (long long)(total - kept),
@@ -151,20 +166,22 @@ static ferrule_status drop_unreadable(album *all, const char *origin, bool skips
     return FERRULE_OK;
 }
 
-ferrule_status frl_album_read(frl_tensor *out, frl_names *paths, const char *origin,
-                              const frl_image_options *options) {
+ferrule_status frl_album_read(frl_array *out, frl_names *paths, const char *origin,
+                              const frl_image_options *options, int64_t most_bytes) {
     album all = {frl_context_or_default(paths->text.context), paths};
     all.entries = frl_allocate(all.context, paths->count, sizeof *all.entries);
     if (!all.entries) return FERRULE_E_MEMORY;
-    run_tasks(&all, inspect_task, true);
+    run_tasks(&all, paths->count, inspect_task, true);
+    frl_store store = frl_store_empty(paths->text.context, most_bytes);
     ferrule_status status = choose_size(&all, options);
-    if (!status) status = check_budget(&all, origin, options->image_megabytes);
-    if (!status) status = read_all(&all);
+    if (!status) status = take_memory(&all, origin);
+    if (!status) status = read_all(&store, &all);
     if (!status) status = drop_unreadable(&all, origin, options->unreadable == FRL_SKIP_UNREADABLE);
-    *out = (frl_tensor){
-        FERRULE_UINT8,
-        FERRULE_SHAPE(paths->count, all.size.height, all.size.width, all.size.channels),
-        all.pixels};
+    out->tensor = (frl_tensor){FERRULE_UINT8, FERRULE_SHAPE(paths->count, all.size.height,
+                                                            all.size.width, all.size.channels)};
+    if (!status) status = frl_array_adopt(out, &store);
+    frl_store_free(&store);
+    frl_release(all.context, all.pixels);
     frl_release(all.context, all.scratch);
     frl_release(all.context, all.entries);
     return status;

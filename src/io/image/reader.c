@@ -22,7 +22,6 @@ const frl_field frl_image_fields[] = {
     {FRL_FIELD(frl_image_options, width), FRL_POSITIVE, FRL_AUTO, "Likewise."},
     {FRL_FIELD(frl_image_options, channels), FRL_CHOICE(channel_counts), "auto", "Grey or colour."},
     {FRL_FIELD(frl_image_options, unreadable), FRL_CHOICE(policies), "stop", "What to do then."},
-    {FRL_FIELD(frl_image_options, image_megabytes), FRL_POSITIVE, "4000", "The most to hold."},
     {0},
 };
 
@@ -144,15 +143,13 @@ static ferrule_status list_images(frl_names *paths, size_t *skip, const frl_inpu
     return drop_unclassed(paths, *skip, input->path);
 }
 
-static ferrule_status add_images(ferrule_data *data, const frl_image_options *options) {
+static ferrule_status add_images(ferrule_data *data, const frl_image_options *options,
+                                 int64_t most_bytes) {
     frl_source *source = data->source;
-    frl_array images = {.name = "x", .owned = true, .holds_images = true};
+    frl_array images = {.name = "x", .holds_images = true};
     ferrule_status status =
-        frl_album_read(&images.tensor, &source->example_names, source->origin, options);
-    if (status) {
-        frl_release(data->context, images.tensor.data);
-        return status;
-    }
+        frl_album_read(&images, &source->example_names, source->origin, options, most_bytes);
+    if (status) return status;
     const int64_t *sizes = images.tensor.shape.sizes;
     if (options->must_be_remembered)
         frl_text_format(&source->options, "height=%lld, width=%lld", (long long)sizes[1],
@@ -174,7 +171,7 @@ static ferrule_status read_images(ferrule_data **out, frl_input *input,
     frl_names *paths = &(*out)->source->example_names;
     size_t skip = 0;
     status = list_images(paths, &skip, input, options->purpose);
-    if (!status) status = add_images(*out, &chosen);
+    if (!status) status = add_images(*out, &chosen, frl_most_data_bytes(options));
     if (status) return status;
     for (int64_t i = 0; i < paths->count; i++) paths->starts[i] += (int64_t)skip;
     return options->purpose == FRL_FOR_PREDICTION ? FERRULE_OK : frl_label_by_folder(*out);
@@ -206,8 +203,7 @@ static bool has_test_set(frl_input *input) {
 
 const frl_data_format frl_format_images = {
     .noun = "a set of images",
-    .options =
-        (const char *const[]){"height", "width", "channels", "unreadable", "image_megabytes", NULL},
+    .options = (const char *const[]){"height", "width", "channels", "unreadable", NULL},
     .recognize = recognize,
     .search = search,
     .read = read_images,

@@ -62,12 +62,12 @@ static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
     while (index < count && isfinite(frl_batches_value(batches, output, index))) index++;
     if (index == count) return FERRULE_OK;
     const ferrule_data *data = batches->feed.data;
-    int64_t row = batches->feed.rows[batches->first + index / frl_divide_up(count, batches->count)];
+    int64_t row = batches->rows[index / frl_divide_up(count, batches->count)];
     bool is_table = data->source->is_table;
     frl_error_set("%s %lld: the output of layer '%s' is not finite; look there for a value far "
                   "outside those that the model was trained on",
                   is_table ? "line" : "index",
-                  (long long)(is_table ? frl_data_line(data, row) : row),
+                  (long long)(is_table ? frl_feed_line(&batches->feed, row) : row),
                   batches->outputs[output].name);
     return frl_fail_in_data(FERRULE_E_NUMERIC, data);
 }
@@ -76,7 +76,7 @@ static ferrule_status check_finite(const frl_batches *batches, int64_t output) {
 static ferrule_status check_rows(const frl_batches *batches, int64_t output) {
     int64_t rows = frl_batches_output(batches, output)->shape.sizes[0];
     if (rows == batches->count ||
-        (batches->takes_any_rows && batches->count == batches->feed.count))
+        (batches->takes_any_rows && batches->count == batches->feed.rows.count))
         return FERRULE_OK;
     return frl_fail(FERRULE_E_SHAPE,
                     "layer '%s' gives %lld rows for %lld examples; save them as .npz, for at most "
@@ -87,10 +87,13 @@ static ferrule_status check_rows(const frl_batches *batches, int64_t output) {
 
 ferrule_status frl_batches_next(frl_batches *batches) {
     batches->first += batches->count;
-    batches->count = frl_min(batches->size, batches->feed.count - batches->first);
+    batches->count = frl_min(batches->size, batches->feed.rows.count - batches->first);
     if (!batches->count) return FERRULE_OK;
-    ferrule_status status = frl_predictor_run_rows(
-        batches->predictor, &batches->feed, batches->feed.rows + batches->first, batches->count);
+    batches->rows =
+        frl_feed_pick(&batches->feed, &batches->feed.rows, batches->first, batches->count);
+    if (!batches->rows) return FERRULE_E_MEMORY;
+    ferrule_status status =
+        frl_predictor_run_rows(batches->predictor, &batches->feed, batches->rows, batches->count);
     for (int64_t i = 0; i < batches->output_count && !status; i++) {
         status = check_rows(batches, i);
         if (!status) status = check_finite(batches, i);

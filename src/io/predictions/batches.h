@@ -15,6 +15,8 @@ typedef struct {
     ferrule_predictor *predictor;
     int64_t size;         // Of a full batch.
     int64_t first, count; // The examples of the batch in hand.
+    const int64_t *rows;  // Those, in the source.
+    bool has_header;      // It has been written, for an earlier piece of the data.
     bool takes_any_rows;  // An output may have more or fewer than there are examples.
 } frl_batches;
 

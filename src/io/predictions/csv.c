@@ -170,8 +170,9 @@ static void append_key(frl_text *out, const frl_batches *batches, int64_t exampl
     }
     if (stretches->horizon) {
         const frl_stretch *window = &stretches->items[example];
-        frl_text_format(out, "%lld,",
-                        (long long)source->table.lines[window->first + window->steps - 1]);
+        frl_text_format(
+            out, "%lld,",
+            (long long)frl_table_line(&source->table, window->first + window->steps - 1));
     } else if (!stretches->has_names && find_sequence(batches) >= 0) {
         frl_text_format(out, "%lld,", (long long)example);
     }
@@ -186,7 +187,7 @@ static void append_example(frl_text *out, const frl_batches *batches, int64_t ro
             is_real |= frl_batches_has_steps(batches, i) &&
                        frl_batches_is_real(batches, i, at * row_size(batches, i));
         if (!is_real) continue;
-        append_key(out, batches, batches->feed.rows[batches->first + row]);
+        append_key(out, batches, batches->rows[row]);
         if (steps) frl_text_format(out, "%lld,", (long long)step);
         for (int64_t i = 0; i < batches->output_count; i++)
             append_answer(out, batches, i, frl_batches_has_steps(batches, i) ? at : row);
@@ -204,7 +205,7 @@ static ferrule_status append_batch(frl_text *out, const frl_batches *batches) {
                             "layers '%s' and '%s' have different steps, which one table cannot "
                             "hold; write an .npz file",
                             batches->outputs[first].name, batches->outputs[i].name);
-    if (batches->first == 0) append_header(out, batches);
+    if (batches->first == 0 && !batches->has_header) append_header(out, batches);
     for (int64_t row = 0; row < batches->count; row++) append_example(out, batches, row, steps);
     return FERRULE_OK;
 }

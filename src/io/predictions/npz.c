@@ -37,7 +37,7 @@ static int64_t packed_steps(const frl_batches *batches, int64_t output, int64_t 
     int64_t size = frl_shape_product(&values->shape, 2, values->shape.rank);
     if (input && input->starts && batches->model->ports.input_count == 1 &&
         input->tensor.shape.sizes[1] == steps)
-        return frl_array_steps(input, batches->feed.rows[batches->first + row]);
+        return frl_array_steps(input, batches->rows[row]);
     int64_t first = row * steps * size, end = first + steps * size;
     while (end > first && !frl_batches_is_real(batches, output, end - 1))
         end -= frl_tensor_channels(values);
@@ -102,8 +102,9 @@ static ferrule_status pack(frl_output *file, member *members, const frl_batches 
         status = add_array(&archive, &members[i].values, name, "",
                            (frl_tensor){frl_model_dtype(batches->model), members[i].shape});
         if (!status && members[i].starts.length)
-            status = add_array(&archive, &members[i].starts, name, "_starts",
-                               (frl_tensor){FERRULE_INT64, FERRULE_SHAPE(batches->feed.count + 1)});
+            status =
+                add_array(&archive, &members[i].starts, name, "_starts",
+                          (frl_tensor){FERRULE_INT64, FERRULE_SHAPE(batches->feed.rows.count + 1)});
     }
     if (!status) status = frl_archive_write(file, &archive);
     frl_archive_close(&archive);

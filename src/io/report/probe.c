@@ -19,14 +19,11 @@ ferrule_status frl_probe_init(frl_probe *probe, const ferrule_trainer *trainer,
         test ? frl_feed_init(&probe->test_feed, test, &model->ports, FRL_FOR_EVALUATION)
              : FERRULE_OK;
     if (status) return status;
-    probe->total = feed->count;
-    probe->rows = frl_allocate_raw(model->context, feed->count, sizeof *probe->rows);
-    if (!probe->rows) return FERRULE_E_MEMORY;
-    memcpy(probe->rows, feed->rows, (size_t)feed->count * sizeof *probe->rows);
-    probe->count =
-        frl_min(feed->count, frl_max(LEAST_SAMPLE, trainer->progress.examples / SAMPLES_IN_EPOCH));
-    if (probe->count < feed->count)
-        frl_shuffle(probe->rows, feed->count, frl_random_key(0, "sample"));
+    probe->total = feed->rows.count;
+    int64_t count = frl_max(LEAST_SAMPLE, trainer->progress.examples / SAMPLES_IN_EPOCH);
+    status = frl_rows_deal(&probe->rows, NULL, model->context, &feed->rows, count,
+                           frl_random_key(0, "sample"));
+    if (status) return status;
     return frl_evaluator_init(
         &probe->evaluator, model, feed,
         frl_feed_batch_within_reason(feed, frl_clamp(trainer->batch, 64, 256)));
@@ -35,16 +32,17 @@ ferrule_status frl_probe_init(frl_probe *probe, const ferrule_trainer *trainer,
 void frl_probe_free(frl_probe *probe, const ferrule_context *context) {
     frl_evaluator_free(&probe->evaluator);
     frl_feed_free(&probe->test_feed);
-    frl_release(context, probe->rows);
+    frl_rows_free(&probe->rows, context);
 }
 
 ferrule_status frl_probe_run(ferrule_report **out, frl_probe *probe,
                              const ferrule_trainer *trainer) {
     *out = NULL;
-    if (!probe->count || trainer->progress.epoch <= trainer->pretraining_epochs) return FERRULE_OK;
+    if (!probe->rows.count || trainer->progress.epoch <= trainer->pretraining_epochs)
+        return FERRULE_OK;
     double loss = 0;
     ferrule_status status = frl_evaluator_run(
-        &loss, &probe->evaluator, frl_trained_weights(trainer), probe->rows, probe->count);
+        &loss, &probe->evaluator, frl_trained_weights(trainer), &probe->rows, probe->rows.count);
     if (status == FERRULE_E_NUMERIC || status == FERRULE_E_DATA) return FERRULE_OK;
     return status ? status : frl_evaluator_report(out, &probe->evaluator);
 }

@@ -7,8 +7,8 @@
 typedef struct {
     frl_feed test_feed;
     frl_evaluator evaluator;
-    int64_t *rows, count; // None if there is nothing to evaluate.
-    int64_t total;        // The examples that those were taken from.
+    frl_rows rows; // None if there is nothing to evaluate.
+    int64_t total; // The examples that those were taken from.
 } frl_probe;
 
 // The sample is of `test` or, if that is NULL and the trainer does not validate, of its own data.

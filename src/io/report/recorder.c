@@ -97,8 +97,8 @@ static ferrule_status record_start(recorder *self) {
     for (size_t i = 0; i < FRL_COUNT(counts); i++)
         frl_json_set(&run, counts[i], count_or_null(figure(self, counts[i])));
     frl_json_set(&run, "steps_per_epoch", json_integer(frl_steps_per_epoch(self->trainer)));
-    if (self->probe.count < self->probe.total)
-        frl_json_set(&run, "sample", json_integer(self->probe.count));
+    if (self->probe.rows.count < self->probe.total)
+        frl_json_set(&run, "sample", json_integer(self->probe.rows.count));
     self->seconds = figure(self, "seconds");
     self->examples = figure(self, "examples_seen");
     status = emit(self, "start", run);

@@ -21,7 +21,7 @@ ferrule_status frl_sample_take(frl_sample *sample, frl_scanner start) {
     const frl_record *records = sample->records;
     for (sample->count = 0; sample->count < FRL_SAMPLE_RECORDS; sample->count++) {
         ferrule_status status = frl_scan(&sample->records[sample->count], &start);
-        if (status == FERRULE_E_MEMORY) return status;
+        if (status && status != FERRULE_E_FORMAT) return status;
         if (!records[sample->count].count) break;
     }
     sample->width = sample->agreeing = sample->extent = 0;

@@ -1,5 +1,7 @@
 #include "io/table/scanner.h"
 
+#include "data/table.h"
+
 #include <string.h>
 
 static const char *skip_padding(const char *at, char separator) {
@@ -60,6 +62,7 @@ static ferrule_status scan_cell(frl_record *record, frl_scanner *scanner) {
             return FERRULE_OK;
         }
         // Within a line, as in `"Big" Joe`, quotes are mere text. Across lines they would eat rows.
+        record->is_open = !close;
         if (!close || memchr(start, '\n', (size_t)(close - start)))
             return frl_fail(FERRULE_E_FORMAT,
                             "line %lld, column %lld: the quote that opens this cell is not closed; "
@@ -83,46 +86,82 @@ static void unify_spaces(frl_text *text, int64_t start) {
     text->length = length;
 }
 
-static ferrule_status scan_line(frl_record *record, frl_scanner *scanner) {
+static void count_cell(frl_record *record, const char *cell) {
+    while (*cell == ' ' || *cell == '\t' || *cell == '\n') cell++;
+    record->count++;
+    record->filled += *cell != '\0';
+    if (*cell) record->extent = record->count;
+}
+
+static ferrule_status scan_cells(frl_record *record, frl_scanner *scanner) {
     frl_text *text = &record->text;
     char separator = scanner->separator;
-    frl_text_clear(text);
-    record->start = *scanner;
-    record->count = record->filled = record->extent = 0;
-    for (bool more = true; more;) {
+    for (bool more = true; more && record->count <= FRL_MOST_COLUMNS;) {
         int64_t start = text->length;
         scanner->at = skip_padding(scanner->at, separator);
         ferrule_status status = scan_cell(record, scanner);
         frl_text_append_bytes(text, "", 1);
         if (status || text->status) return status ? status : text->status;
         unify_spaces(text, start);
-        record->count++;
-        if (text->chars[start + (int64_t)strspn(text->chars + start, " \t\n")]) {
-            record->filled++;
-            record->extent = record->count;
-        }
+        count_cell(record, text->chars + start);
         scanner->at = skip_padding(scanner->at, separator);
         more = *scanner->at && *scanner->at != '\n';
         scanner->at += more && separator != ' ';
     }
+    return FERRULE_OK;
+}
+
+// Most lines have no quotes and no odd spaces, and are cut where they lie. Padding stays on.
+static ferrule_status split_cells(frl_record *record, frl_scanner *scanner, size_t length) {
+    frl_text_append_bytes(&record->text, scanner->at, length + 1);
+    if (record->text.status) return record->text.status;
+    char *cell = record->text.chars, *end = cell + length;
+    *end = scanner->separator;
+    for (char *stop; cell <= end; cell = stop + 1) {
+        stop = memchr(cell, scanner->separator, (size_t)(end - cell) + 1);
+        *stop = '\0';
+        count_cell(record, cell);
+    }
+    scanner->at += length;
+    return FERRULE_OK;
+}
+
+static ferrule_status scan_line(frl_record *record, frl_scanner *scanner) {
+    frl_text_clear(&record->text);
+    record->start = *scanner;
+    record->count = record->filled = record->extent = 0;
+    size_t length = strcspn(scanner->at, "\n\"\xC2");
+    bool is_simple =
+        scanner->separator != ' ' && (!scanner->at[length] || scanner->at[length] == '\n');
+    ferrule_status status =
+        is_simple ? split_cells(record, scanner, length) : scan_cells(record, scanner);
+    if (status) return status;
+    if (record->count > FRL_MOST_COLUMNS)
+        return frl_fail(FERRULE_E_DATA,
+                        "line %lld has more columns than the limit of %d; give such data as an "
+                        "array",
+                        (long long)record->start.line, FRL_MOST_COLUMNS);
+    record->blanks += !record->filled && (*scanner->at || record->start.at < scanner->at);
     scanner->at += *scanner->at != '\0';
-    scanner->line++;
+    scanner->line += scanner->at > record->start.at;
     return FERRULE_OK;
 }
 
 ferrule_status frl_scan(frl_record *record, frl_scanner *scanner) {
     ferrule_status status = FERRULE_OK;
-    record->comments = record->filled = 0;
+    record->comments = record->blanks = record->filled = 0;
+    record->is_open = false;
     while (!status && !record->filled && *scanner->at) {
         skip_comments(record, scanner);
         status = scan_line(record, scanner);
     }
     if (!status && record->filled)
-        status = frl_reserve(record->text.context, &record->cells, &record->capacity, record->count,
-                             sizeof *record->cells);
+        status = frl_reserve(record->text.context, &record->cells, &record->capacity,
+                             record->count + 1, sizeof *record->cells);
     if (status || !record->filled) record->count = 0;
     const char *cell = record->text.chars;
     for (int64_t i = 0; i < record->count; i++, cell += strlen(cell) + 1) record->cells[i] = cell;
+    if (record->count) record->cells[record->count] = cell;
     return status;
 }
 

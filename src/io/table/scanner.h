@@ -18,13 +18,15 @@ typedef struct {
     int64_t filled;           // The cells that are not blank.
     int64_t extent;           // The cells up to the last that is not blank.
     int64_t comments;         // The lines of comment that were passed over to reach it.
+    int64_t blanks;           // And the blank ones.
+    bool is_open;             // It failed because the text ends within quotes.
     frl_scanner last_comment; // The words of the last of those.
-    const char **cells;
+    const char **cells;       // Then the place where another would start.
     int64_t capacity;
     frl_text text;
 } frl_record;
 
-// Reads the next record that is neither blank nor a comment.
+// Reads the next record that is neither blank nor a comment. Too many cells are FERRULE_E_DATA.
 ferrule_status frl_scan(frl_record *record, frl_scanner *scanner);
 
 void frl_record_free(frl_record *record);

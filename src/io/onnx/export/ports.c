@@ -1,6 +1,8 @@
 // The file's inputs and outputs, which are in the data's own units and layout, and its metadata.
 #include "io/onnx/export/writer.h"
 
+#include "data/date.h"
+
 #include "data/encoder_json.h"
 
 // An axis that varies gets a name of its own, since nothing says that two are equal.
@@ -40,15 +42,18 @@ static bool is_scaled(const frl_port *port) {
     return false;
 }
 
-// The means, or the deviations, of what a row becomes. A category's values pass as they are.
+// The means, or the deviations, of what a row becomes. Categories and cycles pass as they are.
 static const char *scaling(onnx_writer *writer, const frl_port *port, bool of_deviations) {
     const frl_encoder *encoder = &port->encoder;
     int64_t width = frl_encoder_width(encoder), at = 0;
     double *values = frl_onnx_allocate(&writer->pool, width, sizeof *values);
     for (const frl_column *column = encoder->columns; column < encoder->columns + encoder->count;
          column++) {
-        if (!column->categorical) values[at++] = of_deviations ? column->deviation : column->mean;
-        for (int64_t i = 0; i < column->category_count; i++) values[at++] = of_deviations;
+        int64_t end = at + (column->date_parts ? frl_date_feature_count(column->date_parts)
+                                               : column->category_count);
+        if (column->date_parts ? column->date_parts & FRL_DATE_TREND : !column->categorical)
+            values[at++] = of_deviations ? column->deviation : column->mean;
+        while (at < end) values[at++] = of_deviations;
     }
     bool is_whole = width > 1 && width != frl_shape_channels(&port->shape);
     return frl_onnx_add_constant(writer, ONNX_FLOAT, is_whole ? port->shape : FERRULE_SHAPE(width),

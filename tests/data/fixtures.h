@@ -1,6 +1,6 @@
 // Small tables, written as text.
-#ifndef TESTS_DATA_RECORDS_H
-#define TESTS_DATA_RECORDS_H
+#ifndef TESTS_DATA_FIXTURES_H
+#define TESTS_DATA_FIXTURES_H
 
 #include "support/witness.h"
 
