@@ -20,7 +20,7 @@ static const frl_field deviation_fields[] = {
 };
 
 static frl_value build(frl_site *site, const void *config, const frl_value *inputs) {
-    frl_noise noise = {site->variant, ((const noise_config *)config)->level};
+    frl_noise noise = {(frl_noise_kind)site->variant, ((const noise_config *)config)->level};
     if (noise.level == 0) return inputs[0];
     // A view, not the input itself: a loss looks at the op before it, and must find no softmax or
     // sigmoid there that training would not.

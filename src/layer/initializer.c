@@ -144,7 +144,9 @@ static frl_distribution distribution_of(const frl_initializer *initializer) {
     case FRL_START_ONES: return (frl_distribution){FRL_CONSTANT, 1};
     case FRL_START_RANDOM_UNIFORM: return (frl_distribution){FRL_UNIFORM, -0.05, 0.05};
     case FRL_START_STANDARD_NORMAL: return (frl_distribution){FRL_NORMAL, 0, 1};
-    default: return (frl_distribution){initializer->kind, initializer->first, initializer->second};
+    default:
+        return (frl_distribution){(frl_distribution_kind)initializer->kind, initializer->first,
+                                  initializer->second};
     }
 }
 

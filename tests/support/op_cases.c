@@ -60,7 +60,8 @@ static frl_value binary(op_trial *trial) {
         if (!one_in(&rig->dice, 3)) (one_in(&rig->dice, 2) ? &a : &b)->sizes[axis] = 1;
     frl_value x = rig_input(rig, a), y = form == 1 ? x : rig_input(rig, b);
     bool swaps = one_in(&rig->dice, 2);
-    return frl_binary(&rig->graph, trial->variant, swaps ? y : x, swaps ? x : y);
+    return frl_binary(&rig->graph, (frl_binary_function)trial->variant, swaps ? y : x,
+                      swaps ? x : y);
 }
 
 static frl_value affine(op_trial *trial) {
@@ -72,7 +73,7 @@ static frl_value fill(op_trial *trial) {
 }
 
 static frl_value activate(op_trial *trial) {
-    return frl_activate(&trial->rig.graph, trial->variant, draw_logits(trial, 1));
+    return frl_activate(&trial->rig.graph, (frl_activation)trial->variant, draw_logits(trial, 1));
 }
 
 static frl_value cross_entropy(op_trial *trial) {
@@ -109,7 +110,7 @@ static frl_value rows_of(op_trial *trial, ferrule_shape rows, int64_t channels) 
 static frl_value matmul(op_trial *trial) {
     int64_t k = 0, n = 0;
     ferrule_shape rows = draw_product(trial, &k, &n);
-    frl_product_form form = trial->variant;
+    frl_product_form form = (frl_product_form)trial->variant;
     frl_value a = rows_of(trial, rows, k);
     frl_value b = form == FRL_PRODUCT_TRANSPOSED_A ? rows_of(trial, rows, n)
                   : form == FRL_PRODUCT            ? rig_weights(&trial->rig, FERRULE_SHAPE(k, n))
@@ -249,7 +250,8 @@ static frl_value pool(op_trial *trial) {
     test_rig *rig = &trial->rig;
     int axes = draw_axes(trial);
     ferrule_shape x;
-    frl_pool_attributes attributes = {draw_window(trial, &x, axes, true), trial->variant};
+    frl_pool_attributes attributes = {draw_window(trial, &x, axes, true),
+                                      (frl_reduction)trial->variant};
     attributes.counts_padding = one_in(&rig->dice, 2);
     note(trial, "; counts_padding %d", attributes.counts_padding);
     x.sizes[axes + 1] =
@@ -263,7 +265,8 @@ static frl_value reduce(op_trial *trial) {
     int first = (int)roll(&rig->dice, 0, shape.rank - 1);
     int end = (int)roll(&rig->dice, first + 1, shape.rank);
     note(trial, "; axes [%d, %d)", first, end);
-    return frl_reduce(&rig->graph, trial->variant, rig_input(rig, shape), first, end);
+    return frl_reduce(&rig->graph, (frl_reduction)trial->variant, rig_input(rig, shape), first,
+                      end);
 }
 
 static frl_value normalize(op_trial *trial) {
@@ -324,7 +327,7 @@ static frl_value dropout(op_trial *trial) {
 // Both the update from a gradient, and that from the product which gives one.
 static frl_value update(op_trial *trial) {
     test_rig *rig = &trial->rig;
-    frl_update_rule rule = trial->variant;
+    frl_update_rule rule = (frl_update_rule)trial->variant;
     int64_t m = 0, n = 0;
     ferrule_shape rows = draw_product(trial, &m, &n), shape = FERRULE_SHAPE(m, n);
     for (int fused = 0; fused < 2; fused++) {

@@ -42,7 +42,8 @@ frl_value steps_case(op_trial *trial) {
     ferrule_shape shape = draw_shape(trial, 2);
     if (trial->scale != LARGE) shape.sizes[1] = roll(dice, 1, 9);
     shape.sizes[1] = frl_min(shape.sizes[1], 200); // The reference searches for each step.
-    frl_steps_attributes steps = {trial->variant, roll(dice, 1, 4), {1, one_in(dice, 2)}};
+    frl_steps_attributes steps = {
+        (frl_steps_kind)trial->variant, roll(dice, 1, 4), {1, one_in(dice, 2)}};
     frl_window *window = &steps.window;
     window->size[0] = roll(dice, 1, 3);
     window->stride[0] = roll(dice, 1, 3);
@@ -103,7 +104,8 @@ static frl_value draw_matrix(test_rig *rig, int64_t rows, int64_t columns) {
 
 static frl_recurrent_attributes draw_cell(op_trial *trial) {
     test_dice *dice = &trial->rig.dice;
-    frl_recurrent_attributes cell = {trial->variant, FRL_TANH, FRL_SIGMOID, .epsilon = 0.05};
+    frl_recurrent_attributes cell = {(frl_cell_type)trial->variant, FRL_TANH, FRL_SIGMOID,
+                                     .epsilon = 0.05};
     // Smooth ones, with either kind of slope: a kink would part the back ends by a rounding.
     static const frl_activation others[] = {FRL_IDENTITY, FRL_SIGMOID, FRL_TANH, FRL_SILU, FRL_ELU};
     if (trial->scale != LARGE && one_in(dice, 3)) cell.activation = others[roll(dice, 0, 4)];

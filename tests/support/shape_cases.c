@@ -45,7 +45,7 @@ frl_value upsample_case(op_trial *trial) {
 frl_value unary_case(op_trial *trial) {
     static const double exponents[] = {2, 0.5, -1, -0.5, -0.75, 3, 0};
     frl_graph *graph = &trial->rig.graph;
-    frl_unary_function function = trial->variant;
+    frl_unary_function function = (frl_unary_function)trial->variant;
     frl_value x = rig_input(&trial->rig, draw_shape(trial, 1));
     if (function == FRL_CLIP)
         return frl_clip(graph, x, trial->number % 3 ? -1 : -INFINITY,
@@ -89,9 +89,10 @@ frl_value generated_case(op_trial *trial) {
     frl_value clock = trial->number % 3
                           ? rig_fed(rig, FERRULE_INT64, FERRULE_SHAPE(FRL_CLOCK_SIZE), 0, 1e12)
                           : FRL_NONE;
-    frl_value noise =
-        frl_apply(&rig->graph, &frl_op_random, FRL_OPERANDS(x, clock),
-                  &(frl_random_attributes){{FRL_NORMAL + trial->number % 5, 1, 0.5}, rig->seed});
+    frl_value noise = frl_apply(
+        &rig->graph, &frl_op_random, FRL_OPERANDS(x, clock),
+        &(frl_random_attributes){{(frl_distribution_kind)(FRL_NORMAL + trial->number % 5), 1, 0.5},
+                                 rig->seed});
     frl_value constant =
         frl_apply(&rig->graph, &frl_op_constant, FRL_OPERANDS(x),
                   &(frl_constant_attributes){values, rig->dtype, FERRULE_SHAPE(COUNT(values))});
@@ -100,7 +101,7 @@ frl_value generated_case(op_trial *trial) {
 
 frl_value batched_case(op_trial *trial) {
     test_rig *rig = &trial->rig;
-    frl_product_form form = trial->variant;
+    frl_product_form form = (frl_product_form)trial->variant;
     int64_t most = trial->scale == LARGE ? 300 : 30, heads = draw_size(trial, 3);
     int64_t m = draw_size(trial, 30), k = draw_size(trial, most), n = draw_size(trial, 70);
     rig->batch = draw_size(trial, 7);

@@ -191,7 +191,7 @@ onnx_statement *frl_onnx_channels_last(onnx_frame *frame, const onnx_tensor *x) 
     bool has_batch_size = x->shape.sizes[0] == reader->now.batch;
     *frame = frl_onnx_align(&x, 1, ~1U);
     int leading = frame->shape.rank - rank + 1;
-    if (reader->now.batch && frame->batch_axis < 0) {
+    if (reader->now.batch != 0 && frame->batch_axis < 0) {
         if (!has_batch_size || leading != 1) frl_onnx_mixes_examples(reader);
         frame->batch_axis = 0;
     }

@@ -91,7 +91,7 @@ static onnx_size read_size(onnx_reader *reader, const proto_port *input, size_t 
 // A frame in which axes [first, rank) are an example's, in the order in which the network has them.
 static onnx_frame port_frame(const onnx_reader *reader, const onnx_shape *shape, int first) {
     onnx_frame frame = {*shape, .rank = shape->rank, .is_batched = true,
-                        .batch_axis = reader->now.batch ? 0 : -1};
+                        .batch_axis = reader->now.batch != 0 ? 0 : -1};
     for (int axis = 0; axis < shape->rank; axis++) frame.owners[axis] = axis;
     for (int axis = first; axis < shape->rank; axis++) frame.order[frame.count++] = axis;
     if (frame.count == 0) frame.order[frame.count++] = -1;
@@ -225,9 +225,9 @@ static void add_output(void *user) {
     const job *work = user;
     onnx_reader *reader = work->reader;
     const onnx_tensor *y = frl_onnx_lift(work->tensor, NULL);
-    if (reader->now.batch) y = bring_batch_first(y, work->port->name);
-    bool drops_first = reader->now.batch || (reader->batching == ONNX_BATCH_OF_ONE &&
-                                             y->shape.rank && y->shape.sizes[0] == 1);
+    if (reader->now.batch != 0) y = bring_batch_first(y, work->port->name);
+    bool drops_first = reader->now.batch != 0 || (reader->batching == ONNX_BATCH_OF_ONE &&
+                                                  y->shape.rank && y->shape.sizes[0] == 1);
     onnx_frame frame = port_frame(reader, &y->shape, drops_first);
     onnx_statement *head = add_head(frl_onnx_arrange(y, &frame, true), y->type);
     head->name = work->port->name;

@@ -120,7 +120,7 @@ static onnx_size what_is_left(const onnx_tensor *x, const onnx_shape *others) {
     double scale = frl_onnx_factorize(parts, &count, reader, taken);
     // Only the data can show whether a size that varies divides.
     left = frl_onnx_exact_quotient(reader, have,
-                                   frl_onnx_exact_quotient(reader, taken, scale ? scale : 1));
+                                   frl_onnx_exact_quotient(reader, taken, scale != 0 ? scale : 1));
     if (isnan(left) || scale <= 0) frl_onnx_lack(reader, "a size of -1 that cannot be worked out");
     return frl_onnx_quotient(reader, left, scale);
 }
