@@ -18,7 +18,7 @@ void frl_network_free(frl_network *network) {
 
 ferrule_status frl_network_plan(frl_network *network) {
     ferrule_status status = network->graph.status;
-    if (!status) status = frl_fuse(&network->graph);
+    if (!status) status = frl_finish_graph(&network->graph);
     return status ? status : frl_plan_init(&network->plan, &network->graph, network->loss);
 }
 

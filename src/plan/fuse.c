@@ -139,3 +139,7 @@ ferrule_status frl_prune(frl_graph *graph) {
 ferrule_status frl_fuse(frl_graph *graph) {
     return rewrite(graph, true);
 }
+
+ferrule_status frl_finish_graph(frl_graph *graph) {
+    return rewrite(graph, frl_context_or_default(graph->context)->backend != FRL_BACKEND_REFERENCE);
+}

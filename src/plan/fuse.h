@@ -11,4 +11,7 @@ ferrule_status frl_prune(frl_graph *graph);
 // the products that are weight gradients into their updates.
 ferrule_status frl_fuse(frl_graph *graph);
 
+// Fuses, but for the reference back end, which is what fusion is checked against.
+ferrule_status frl_finish_graph(frl_graph *graph);
+
 #endif

@@ -226,7 +226,7 @@ static void use_gradients(frl_program *program, frl_gradient *gradients, const f
 }
 
 static ferrule_status plan(frl_plan *out, frl_graph *graph, frl_value guard) {
-    ferrule_status status = graph->status ? graph->status : frl_fuse(graph);
+    ferrule_status status = graph->status ? graph->status : frl_finish_graph(graph);
     return status ? status : frl_plan_init(out, graph, guard);
 }
 

@@ -81,7 +81,7 @@ static ferrule_status compute(void *values, const bare *own, frl_value value, fe
     if (!status) {
         frl_keep(&graph, value);
         frl_keep(&graph, own->site.clock);
-        status = frl_fuse(&graph);
+        status = frl_finish_graph(&graph);
     }
     if (!status) status = frl_plan_init(&plan, &graph, FRL_NONE);
     if (!status) status = frl_plan_bind(&plan, (void *[FRL_MAX_REGIONS]){0});
