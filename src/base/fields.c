@@ -139,13 +139,13 @@ static ferrule_status refuse_value(const frl_field *field, const char *text) {
     for (const frl_choice *choice = field->kind.choices; choice && choice->name; choice++)
         frl_suggestion_offer(&suggestion, choice->name);
     double number = 0;
-    bool too_large = field->kind.highest >= FRL_LARGEST_SIZE && frl_parse_real(&number, text) &&
-                     number > field->kind.highest;
+    if (field->kind.highest >= FRL_LARGEST_SIZE && frl_parse_real(&number, text) &&
+        number > field->kind.highest)
+        return frl_fail(FERRULE_E_OPTION,
+                        "'%s' must be %s, but is '%.100s', which is too large; the most is %s",
+                        field->name, buffer, text, frl_real_text(field->kind.highest).chars);
     return frl_fail(FERRULE_E_OPTION, "'%s' must be %s, but is '%.100s'%s%s", field->name, buffer,
-                    text,
-                    too_large            ? ", which is too large"
-                    : suggestion.nearest ? "; "
-                                         : "",
+                    text, suggestion.nearest ? "; " : "",
                     suggestion.nearest ? frl_suggestion_hint(&suggestion) : "");
 }
 

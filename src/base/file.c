@@ -38,6 +38,15 @@ ferrule_status frl_file_read(frl_text *out, const char *path) {
     return status;
 }
 
+int64_t frl_file_peek(void *head, size_t *length, const char *path) {
+    struct stat about;
+    bool is_regular = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    int descriptor = is_regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    *length = descriptor < 0 ? 0 : (size_t)frl_max(read(descriptor, head, *length), 0);
+    if (descriptor >= 0) close(descriptor);
+    return is_regular ? about.st_size : -1;
+}
+
 static bool map(frl_file_image *out, const char *path) {
     struct stat about;
     // Merely to open a pipe would use it up.

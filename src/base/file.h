@@ -7,6 +7,10 @@
 // Appends the file's bytes to `out`, which keeps a terminator after them. Pipes work too.
 ferrule_status frl_file_read(frl_text *out, const char *path);
 
+// Reads up to `*length` bytes of a regular file, and returns its size. Anything else, which to read
+// might use up, gives no bytes and -1.
+int64_t frl_file_peek(void *head, size_t *length, const char *path);
+
 // All of a file, aligned and read-only. A zeroed one is empty.
 typedef struct {
     const void *bytes;

@@ -23,12 +23,25 @@ ferrule_status frl_json_parse_value(json_t **out, const char *text) {
     return load(out, text, strlen(text), JSON_DECODE_ANY, NULL);
 }
 
+ferrule_status frl_json_check_size(int64_t size_bytes) {
+    if (size_bytes <= FRL_MOST_JSON_BYTES) return FERRULE_OK;
+    return frl_fail(FERRULE_E_FORMAT,
+                    "it has %lld bytes of JSON, which is over the limit of %d MiB; a model needs "
+                    "that only for millions of columns, classes or constants",
+                    (long long)size_bytes, FRL_MOST_JSON_BYTES >> 20);
+}
+
 ferrule_status frl_json_parse(json_t **out, const char *text, size_t size_bytes) {
+    *out = NULL;
+    if (frl_json_check_size((int64_t)size_bytes)) return FERRULE_E_FORMAT;
     size_t skipped = size_bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
     ferrule_status status =
         load(out, text + skipped, size_bytes - skipped, JSON_REJECT_DUPLICATES, &error);
     if (status) return status;
+    if (!*out && json_error_code(&error) == json_error_stack_overflow)
+        return frl_fail(FERRULE_E_FORMAT, "line %d, column %d: JSON can be nested at most %d deep",
+                        error.line, error.column, JSON_PARSER_MAX_DEPTH);
     if (!*out)
         return frl_fail(FERRULE_E_FORMAT, "line %d, column %d: not valid JSON: %s", error.line,
                         error.column, error.text);

@@ -7,6 +7,12 @@
 
 #include <jansson.h>
 
+// Of a description, another framework's configuration, or the header of a model file.
+enum { FRL_MOST_JSON_BYTES = 256 << 20 };
+
+// Refuses a text that is longer than that.
+ferrule_status frl_json_check_size(int64_t size_bytes);
+
 // Parses an object. A byte order mark is skipped; a syntax error gives its line and column.
 ferrule_status frl_json_parse(json_t **out, const char *text, size_t size_bytes);
 

@@ -94,6 +94,9 @@ static ferrule_status open_model(ferrule_model **out, const ferrule_context *con
     frl_import import = {context, &input, .lacks.text.context = context,
                          .places.text.context = context};
     ferrule_status status = frl_input_open(&input, context, path);
+    frl_span head = {input.bytes.chars, (size_t)input.bytes.length};
+    if (!status && head.size_bytes && frl_model_check_head(head, input.plain_size))
+        status = frl_fail_in(FERRULE_E_FORMAT, "%s", path);
     if (!status) status = frl_input_load(&input);
     if (!status) {
         status = read_options(&import.options, &rest, options);

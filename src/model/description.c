@@ -66,11 +66,15 @@ const frl_layer_type *frl_entry_wrapped(const frl_entry *entry) {
     return entry->type && entry->type->wraps ? ((const frl_wrapped *)entry->config)->type : NULL;
 }
 
+ferrule_status frl_check_entry_count(int64_t count) {
+    if (count <= FRL_MOST_ENTRIES) return FERRULE_OK;
+    return frl_fail(FERRULE_E_OPTION, "a model can have at most %d inputs and layers",
+                    FRL_MOST_ENTRIES);
+}
+
 ferrule_status frl_description_append(frl_description *description, const frl_entry *entry) {
     const ferrule_context *context = description->context;
-    if (description->count == FRL_MOST_ENTRIES)
-        return frl_fail(FERRULE_E_OPTION, "a model can have at most %d inputs and layers",
-                        FRL_MOST_ENTRIES);
+    if (frl_check_entry_count(description->count + 1)) return FERRULE_E_OPTION;
     size_t config_size = entry->type ? entry->type->config_size : 0;
     if (frl_entry_wrapped(entry)) config_size += frl_entry_wrapped(entry)->config_size;
     frl_entry copy = *entry;

@@ -8,6 +8,9 @@
 
 enum { FRL_MOST_ENTRIES = 10000 };
 
+// Refuses so many inputs and layers, if that is more.
+ferrule_status frl_check_entry_count(int64_t count);
+
 // Starts the name of each training option among a layer's.
 #define FRL_TRAIN_PREFIX "train."
 

@@ -305,7 +305,10 @@ ferrule_status frl_description_from_json(frl_description *description, json_t *o
     if (!status && json_array_size(layers) == 0)
         status = frl_fail(FERRULE_E_OPTION,
                           "a description needs \"layers\": a list of at least one layer");
-    if (!status) status = read_inputs(description, json_object_get(object, "inputs"));
+    json_t *inputs = json_object_get(object, "inputs");
+    int64_t input_count = frl_max((int64_t)json_object_size(inputs), 1);
+    if (!status) status = frl_check_entry_count(input_count + (int64_t)json_array_size(layers));
+    if (!status) status = read_inputs(description, inputs);
     for (size_t i = 0; i < json_array_size(layers) && !status; i++)
         status = read_layer(description, json_array_get(layers, i), i + 1);
     return status;

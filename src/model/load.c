@@ -244,6 +244,17 @@ static bool looks_like_json(frl_span file) {
            !memchr(text, 0, (size_t)frl_min((int64_t)file.size_bytes, 8));
 }
 
+ferrule_status frl_model_check_head(frl_span head, int64_t size_bytes) {
+    if (!frl_safetensors_recognize(head.bytes, head.size_bytes))
+        return looks_like_json(head) || frl_utf16_recognize(head.bytes, head.size_bytes)
+                   ? frl_json_check_size(size_bytes)
+                   : FERRULE_OK;
+    int64_t header_bytes = 0;
+    memcpy(&header_bytes, head.bytes, sizeof header_bytes);
+    // One that is longer than its file is only damaged.
+    return frl_json_check_size(size_bytes < 0 || header_bytes < size_bytes ? header_bytes : 0);
+}
+
 ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,
                               const char *options) {
     if (frl_safetensors_recognize(file.bytes, file.size_bytes))
@@ -294,8 +305,13 @@ static ferrule_status load_path(ferrule_model **out, const ferrule_context *cont
                                 va_list arguments) {
     if (out) *out = NULL;
     if (!out || !path) return frl_fail_null();
+    char head[64];
+    size_t length = sizeof head;
+    int64_t size_bytes = frl_file_peek(head, &length, path);
+    ferrule_status status = frl_model_check_head((frl_span){head, length}, size_bytes);
+    if (status) return frl_fail_in(status, "%s", path);
     frl_file_image file;
-    ferrule_status status = frl_file_image_open(&file, context, path, maps);
+    status = frl_file_image_open(&file, context, path, maps);
     if (status) return status;
     status = load(out, context, (frl_span){file.bytes, file.size_bytes}, &file, options, arguments);
     frl_file_image_close(&file, context);

@@ -94,6 +94,9 @@ static ferrule_status make_image(image *file, const ferrule_model *model) {
     ferrule_status status = frl_model_check_complete(model);
     if (!status) status = frl_model_check_storable(model);
     if (!status) status = make_header(&file->header_text, model);
+    if (!status)
+        status =
+            frl_json_check_size((int64_t)json_string_length(file->header_text) + FRL_ALIGNMENT);
     if (status) return status;
     const char *text = json_string_value(file->header_text);
     frl_span header = {text, json_string_length(file->header_text)};

@@ -102,6 +102,11 @@ ferrule_status frl_node_infer(frl_graph *graph, const frl_node *node) {
 frl_value frl_apply(frl_graph *graph, const frl_op *op, const frl_value inputs[FRL_MAX_INPUTS],
                     const void *attributes) {
     assert(op->attributes_size <= FRL_ATTRIBUTES_SIZE && (graph->status || inputs[0]));
+    if (graph->node_count >= FRL_MOST_NODES)
+        return frl_graph_fail(graph, FERRULE_E_SHAPE,
+                              "a model can have at most %d ops, its derivatives included; make it "
+                              "of fewer or simpler layers",
+                              FRL_MOST_NODES);
     frl_node node = {.op = op, .runs = true, .layer = graph->layer};
     memcpy(node.inputs, inputs, sizeof node.inputs);
     if (attributes) memcpy(node.attributes, attributes, op->attributes_size);

@@ -23,7 +23,7 @@ enum {
     FRL_TAIL_GATE,
     FRL_MAX_INPUTS
 };
-enum { FRL_MAX_OUTPUTS = 8, FRL_ATTRIBUTES_SIZE = 192 };
+enum { FRL_MAX_OUTPUTS = 8, FRL_ATTRIBUTES_SIZE = 192, FRL_MOST_NODES = 250000 };
 
 #define FRL_OPERAND(index) (1U << (index))
 #define FRL_OPERANDS(...) ((const frl_value[FRL_MAX_INPUTS]){__VA_ARGS__})
