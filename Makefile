@@ -9,12 +9,13 @@
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
 #   make test-onnx        download two published models, compare them, and fine-tune one (long)
+#   make fuzz             run each fuzzer for ten minutes (long)
 #   make bench            measure speed and memory beside PyTorch, JAX and ONNX Runtime (long)
 #   make lint, format     check, and mend, the source
 #   make clean
 #
 # All but the first and the last begin by installing what is missing. CMAKE_FLAGS goes to CMake, and
-# ARGS to the program that test-isas, test-peers, test-accuracy or bench runs.
+# ARGS to the program that test-isas, test-peers, test-accuracy, fuzz or bench runs.
 
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 PYTHON = scripts/peers.sh python
@@ -24,7 +25,7 @@ configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
 .PHONY: all demo test test-sanitizers test-faults test-isas test-peers test-accuracy test-onnx \
-    bench lint format clean
+    fuzz bench lint format clean
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
 
 all:
@@ -76,6 +77,13 @@ test-onnx:
 	$(PYTHON) -m pytest tests/peers -m slow
 	$(PYTHON) examples/export_resnet.py build/resnet18.onnx
 	python3 tests/accuracy/check.py resnet
+
+fuzz:
+	@scripts/install.sh build test peers fuzz
+	$(call build,dev) --target ferrule_for_peers ferrule_cli
+	$(call build,fuzz)
+	PYTHONPATH=tests/peers $(PYTHON) tests/fuzz/seeds.py
+	python3 tests/fuzz/run.py $(ARGS)
 
 bench:
 	@scripts/install.sh build demo peers bench
