@@ -19,16 +19,38 @@ static gathering over_axes(const frl_operands *operands) {
                        .inner = x.inner};
 }
 
+// A window may be far larger than the input, so its members start at its first tap in that.
+static int64_t members_along(const frl_geometry *geometry, int axis) {
+    return frl_min(geometry->size[axis], geometry->input[axis]);
+}
+
+// The tap that is a member of an output cell's window, or -1 if it has fewer.
+static int64_t tap_of(const frl_geometry *geometry, int64_t cell, int64_t member) {
+    int64_t tap = 0, step = 1;
+    for (int axis = FRL_MAX_AXES - 1; axis >= 0; step *= geometry->size[axis--]) {
+        int64_t start = cell % geometry->output[axis] * geometry->stride[axis];
+        int64_t padded = frl_max(geometry->before[axis] - start, 0);
+        int64_t at = frl_divide_up(padded, geometry->dilation[axis]) +
+                     member % members_along(geometry, axis);
+        if (at >= geometry->size[axis]) return -1;
+        tap += at * step;
+        cell /= geometry->output[axis];
+        member /= members_along(geometry, axis);
+    }
+    return tap;
+}
+
 static gathering over_windows(const frl_operands *operands) {
     const frl_pool_attributes *pool = operands->call->attributes;
     frl_geometry geometry = frl_window_geometry(&pool->window, frl_input_shape(operands, 0));
-    int64_t channels = frl_shape_channels(frl_input_shape(operands, 0));
+    int64_t channels = frl_shape_channels(frl_input_shape(operands, 0)), members = 1;
+    for (int axis = 0; axis < FRL_MAX_AXES; axis++) members *= members_along(&geometry, axis);
     return (gathering){pool->reduction,
                        true,
                        pool->counts_padding,
                        geometry,
                        geometry.batch * geometry.output_cells * channels,
-                       geometry.taps,
+                       members,
                        channels};
 }
 
@@ -37,16 +59,18 @@ static int64_t source(const gathering *gather, int64_t output, int64_t member) {
     int64_t row = output / gather->inner, channel = output % gather->inner;
     if (!gather->is_window) return (row * gather->members + member) * gather->inner + channel;
     const frl_geometry *geometry = &gather->geometry;
-    int64_t cell = frl_geometry_source(geometry, row % geometry->output_cells, member);
+    int64_t tap = tap_of(geometry, row % geometry->output_cells, member);
+    int64_t cell = tap < 0 ? -1 : frl_geometry_source(geometry, row % geometry->output_cells, tap);
     if (cell < 0) return -1;
     return (row / geometry->output_cells * geometry->input_cells + cell) * gather->inner + channel;
 }
 
 static double divisor(const gathering *gather, int64_t output) {
     if (gather->reduction == FRL_SUM) return 1;
+    if (gather->counts_padding) return (double)gather->geometry.taps;
     double count = 0;
     for (int64_t member = 0; member < gather->members; member++)
-        count += gather->counts_padding || source(gather, output, member) >= 0;
+        count += source(gather, output, member) >= 0;
     return count;
 }
 
