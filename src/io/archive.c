@@ -60,12 +60,16 @@ ferrule_status frl_archive_open_bytes(frl_archive *archive, frl_names *names,
     return open_and_list(archive, names, &(frl_input){.plain_size = -1, .bytes = *bytes});
 }
 
+int64_t frl_archive_member_bytes(const frl_archive *archive, int64_t index) {
+    zip_stat_t about;
+    if (zip_stat_index(archive->zip, (uint64_t)index, 0, &about) != 0) return 0;
+    return about.size > INT64_MAX ? INT64_MAX : (int64_t)about.size;
+}
+
 double frl_archive_unpacked_bytes(const frl_archive *archive) {
     double total = 0;
-    for (int64_t i = 0; i < zip_get_num_entries(archive->zip, 0); i++) {
-        zip_stat_t about;
-        if (zip_stat_index(archive->zip, (uint64_t)i, 0, &about) == 0) total += (double)about.size;
-    }
+    for (int64_t i = 0; i < zip_get_num_entries(archive->zip, 0); i++)
+        total += (double)frl_archive_member_bytes(archive, i);
     return total;
 }
 

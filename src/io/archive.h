@@ -22,7 +22,8 @@ ferrule_status frl_archive_open(frl_archive *archive, frl_names *names, frl_inpu
 ferrule_status frl_archive_open_bytes(frl_archive *archive, frl_names *names,
                                       const frl_text *bytes);
 
-// What the members come to, by the sizes that it records. None is read past its own.
+// What one member or all come to, by the sizes that it records. None is read past its own.
+int64_t frl_archive_member_bytes(const frl_archive *archive, int64_t index);
 double frl_archive_unpacked_bytes(const frl_archive *archive);
 
 // Reads a member into an empty text, and checks it against its checksum.

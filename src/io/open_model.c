@@ -1,5 +1,6 @@
 // Tells the formats of model files apart, and hands each to its reader.
 #include "io/import.h"
+#include "io/translate/packed.h"
 #include "io/weights.h"
 #include "layer/losses.h"
 #include "model/file.h"
@@ -29,7 +30,7 @@ static const frl_field fields[] = {
      "Whether that file may fit only some of the tensors."},
     {FRL_FIELD(frl_import_options, loss), FRL_CHOICE(frl_losses), FRL_AUTO, "That of each output."},
     {FRL_FIELD(frl_import_options, inflated_megabytes), FRL_POSITIVE, "4000",
-     "The most that an archive may unpack to."},
+     "The most that an archive or a gzipped file may unpack to."},
     {FRL_FIELD(frl_import_options, input_shapes), FRL_TEXT, "", "Replaces those in the file."},
     {FRL_FIELD(frl_import_options, dl4j_release), FRL_CHOICE(releases), FRL_AUTO,
      "Whether DL4J was 1.0.0-beta7, or 1.0.0-M1 or later."},
@@ -87,6 +88,22 @@ static ferrule_status read_file(frl_import *import) {
     return status ? status : frl_import_finish(import);
 }
 
+// A gzipped file or a pipe has no size to go by, so it is checked as it comes.
+static ferrule_status load_within_limits(frl_input *input, const frl_import *import) {
+    enum { PIECE_BYTES = 1 << 20 };
+    for (const frl_text *bytes = &input->bytes;;) {
+        frl_span head = {frl_text_string(bytes), (size_t)frl_min(bytes->length, FRL_HEAD_SIZE)};
+        ferrule_status status =
+            frl_model_check_head(head, frl_max(input->plain_size, bytes->length));
+        if (!status && input->gzip) status = frl_check_inflation(import, (double)bytes->length);
+        if (status) return frl_fail_in(status, "%s", input->path);
+        if (input->plain_size >= 0 || input->has_ended || input->is_folder)
+            return frl_input_load(input);
+        status = frl_input_read(input, PIECE_BYTES);
+        if (status) return status;
+    }
+}
+
 static ferrule_status open_model(ferrule_model **out, const ferrule_context *context,
                                  const char *path, const char *options) {
     frl_input input = {0};
@@ -94,16 +111,11 @@ static ferrule_status open_model(ferrule_model **out, const ferrule_context *con
     frl_import import = {context, &input, .lacks.text.context = context,
                          .places.text.context = context};
     ferrule_status status = frl_input_open(&input, context, path);
-    frl_span head = {input.bytes.chars, (size_t)input.bytes.length};
-    if (!status && head.size_bytes && frl_model_check_head(head, input.plain_size))
-        status = frl_fail_in(FERRULE_E_FORMAT, "%s", path);
-    if (!status) status = frl_input_load(&input);
-    if (!status) {
-        status = read_options(&import.options, &rest, options);
-        import.model_options = frl_text_string(&rest);
-        if (!status) status = read_file(&import);
-        if (status) status = frl_fail_in(status, "%s", path);
-    }
+    if (!status && (status = read_options(&import.options, &rest, options)))
+        status = frl_fail_in(status, "%s", path);
+    import.model_options = frl_text_string(&rest);
+    if (!status) status = load_within_limits(&input, &import);
+    if (!status && (status = read_file(&import))) status = frl_fail_in(status, "%s", path);
     if (!status) {
         *out = import.model;
         import.model = NULL;

@@ -2,6 +2,8 @@
 
 #include "data/classes.h"
 
+enum { MOST_CLASSES = 1 << 20, MOST_INDICES = 1 << 24 };
+
 static ferrule_status settle_array_input(frl_description *description, int32_t index,
                                          const ferrule_data *data, bool may_vary) {
     bool only = frl_description_count_inputs(description) == 1;
@@ -32,6 +34,16 @@ static ferrule_status try_inputs(ferrule_model *draft, const ferrule_model *mode
     return status ? status : frl_draft_try(draft);
 }
 
+// One stray number, such as a code for "unknown", must not make a layer that fills the memory.
+static ferrule_status check_highest(const frl_survey *survey, int64_t most, const frl_entry *layer,
+                                    const ferrule_data *data) {
+    if (survey->classes <= most) return FERRULE_OK;
+    frl_error_set("the data's numbers reach %lld, but the limit is %lld for a size that is left to "
+                  "the data; number them from 0, or give '%s' in the description",
+                  (long long)survey->classes - 1, (long long)most, layer->type->fields->name);
+    return frl_fail_in_data(frl_fail_in_entry(FERRULE_E_DATA, layer), data);
+}
+
 // Each vocabulary or field that `model` leaves open reaches to the highest index in the data.
 static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_model *model,
                                           const ferrule_data *data) {
@@ -45,6 +57,7 @@ static ferrule_status settle_vocabularies(ferrule_model *draft, const ferrule_mo
         ferrule_status status = frl_model_find_port(
             &port, draft, model->description.entries[frl_entry_index_source(given)].name, true);
         if (!status) status = frl_survey_array(&indices, data, &draft->ports, port);
+        if (!status) status = check_highest(&indices, MOST_INDICES, layer, data);
         if (status) return status;
         frl_entry_settle(layer, indices.classes);
         int64_t fields = frl_shape_channels(&indices.shape);
@@ -65,6 +78,17 @@ static ferrule_status fit_array_port(frl_ports *ports, int64_t index, const ferr
     return frl_fit_array(&port->encoder, data, ports, index);
 }
 
+static ferrule_status settle_head(ferrule_model *draft, const ferrule_model *model,
+                                  const frl_port *port, const frl_survey *target,
+                                  const ferrule_data *data) {
+    frl_draft_settle_head(draft, model, port, target);
+    const frl_entry *given =
+        &model->description.entries[frl_description_find(&model->description, port->name)];
+    const frl_head *head = draft->description.entries[given - model->description.entries].config;
+    bool has_counted = frl_entry_is_open(given) && head->units == target->classes;
+    return has_counted ? check_highest(target, MOST_CLASSES, given, data) : FERRULE_OK;
+}
+
 ferrule_status frl_adapt_to_arrays(ferrule_model *draft, const ferrule_model *model,
                                    const ferrule_data *data) {
     frl_description *description = &draft->description;
@@ -77,7 +101,7 @@ ferrule_status frl_adapt_to_arrays(ferrule_model *draft, const ferrule_model *mo
         if (!frl_draft_needs_survey(model, &ports->items[i])) continue;
         frl_survey target;
         status = frl_survey_array(&target, data, ports, i);
-        if (!status) frl_draft_settle_head(draft, model, &ports->items[i], &target);
+        if (!status) status = settle_head(draft, model, &ports->items[i], &target, data);
     }
     if (!status) status = frl_model_lay_out(draft);
     for (int64_t i = 0; i < ports->count && description->options.standardize && !status; i++)

@@ -24,8 +24,8 @@ typedef struct {
 // only how the data meets them.
 ferrule_status frl_set_saved_options(frl_description *description, const char *options);
 
-// Refuses a file with too much JSON, going by its first bytes and its size, which may be unknown:
-// -1.
+// Refuses a file with too much JSON, going by its first bytes and its size, or as much of
+// that as is known.
 ferrule_status frl_model_check_head(frl_span head, int64_t size_bytes);
 
 // As ferrule_model_load_memory, with nothing put before a message.

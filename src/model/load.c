@@ -252,7 +252,7 @@ ferrule_status frl_model_check_head(frl_span head, int64_t size_bytes) {
     int64_t header_bytes = 0;
     memcpy(&header_bytes, head.bytes, sizeof header_bytes);
     // One that is longer than its file is only damaged.
-    return frl_json_check_size(size_bytes < 0 || header_bytes < size_bytes ? header_bytes : 0);
+    return frl_json_check_size(header_bytes < size_bytes ? header_bytes : 0);
 }
 
 ferrule_status frl_model_read(ferrule_model **out, const ferrule_context *context, frl_span file,

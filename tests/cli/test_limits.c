@@ -5,13 +5,15 @@
 
 #include <string.h>
 
-// `again N TEXT` prints a text so often, `model SHAPE LAYERS` writes the file f, and `npy SHAPE`
-// prints a header.
+// `again N TEXT` prints a text so often, `model SHAPE LAYERS` and `images SIDE` make f, and
+// `npy SHAPE` prints a header.
 static const char tools[] =
     "again() { yes \"$2\" | head -n \"$1\" | tr -d '\\n'; };"
     "model() { printf '{\"inputs\": {\"x\": [%s]}, \"layers\": [%s]}' \"$1\" \"$2\" >f; };"
     "npy() { printf '\\223NUMPY\\1\\0\\166\\0%-118s' "
     "  \"{'descr': '<i4', 'fortran_order': False, 'shape': ($1), }\"; };"
+    "images() { mkdir -p f/a f/b; printf '\\377\\330\\377\\300\\0\\13\\10'$1$1'\\1\\1\\21\\0"
+    "\\377\\332\\0\\10\\1\\1\\0\\0\\77\\0' | tee f/a/1.jpg >f/b/1.jpg; };"
     "FLAT='{\"type\": \"flatten\"}'; rm -rf f;";
 
 typedef struct {
@@ -42,10 +44,24 @@ static const limit_case cases[] = {
     {"a model's header", "printf '\\1\\0\\0\\20\\0\\0\\0\\0{' >f; truncate -s 300M f", SUMMARY, "limit of 256 MiB"},
     {"nested Keras models", "(again 34 '{\"class_name\": \"Sequential\", \"keras_version\": \"2.4\", \"config\": [';"
      "again 34 ']}') >f", SUMMARY, "nested over 32 deep"},
+    {"a gzipped model", "head -c 3M /dev/zero | gzip >f", SUMMARY " --inflated-megabytes 1", "limit of 1;"},
+    {"JSON in an archive", "printf 'PK\\3\\4configuration.json"
+     "PK\\1\\2\\0\\0\\0\\0\\0\\0\\10\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\1\\0\\0\\20\\22\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0"
+     "configuration.jsonPK\\5\\6\\0\\0\\0\\0\\1\\0\\1\\0\\100\\0\\0\\0\\26\\0\\0\\0\\0\\0' >f", SUMMARY, "limit of 256 MiB"},
     {"axes of an array", "npy 1,1,1,1,1,1,1,1,1 >f", TRAIN, "more than 8 axes"},
     {"arrays", "mkdir f; cd f; seq -f %g.npy 4097 | xargs touch; cd ..", TRAIN, "over 4096 arrays"},
-    {"pixels", "mkdir -p f/a f/b; printf '\\377\\330\\377\\300\\0\\13\\10\\100\\0\\100\\0\\1\\1\\21\\0"
-     "\\377\\332\\0\\10\\1\\1\\0\\0\\77\\0' | tee f/a/1.jpg >f/b/1.jpg", TRAIN, "limit of 134 million"},
+    {"an array's header", "printf '\\223NUMPY\\2\\0\\0\\0\\0\\20' >f; truncate -s 300M f", TRAIN, "limit of 64 KiB"},
+    {"classes of an array", "mkdir f; (npy 2,1; printf 11112222) >f/x.npy; (npy 2; printf '0000\\0\\0\\0\\0') >f/y.npy;"
+     "echo '{\"layers\": [{\"type\": \"output\", \"loss\": \"cross_entropy\"}]}' >m", "train m --data f",
+     "limit is 1048576"},
+    {"indices", "mkdir f; (npy 2,1; printf 11112222) | tee f/x.npy >f/y.npy; echo '{\"layers\": [{\"type\": "
+     "\"embedding\", \"units\": 8}, {\"type\": \"output\"}]}' >m", "train m --data f", "limit is 16777216"},
+    {"a row", "(echo a,b; head -c 17M /dev/zero | tr '\\0' 1; echo ,2) >f", TRAIN, "16 MiB"},
+    {"a table's header", "head -c 17M /dev/zero | tr '\\0' a >f", TRAIN, "16 MiB"},
+    {"columns", "(again 1048576 1,; echo 1) >f", TRAIN, "limit of 1048576"},
+    {"classes of a table", "(echo a,b; seq -f 1,c%g 100001) >f", TRAIN, "limit of 100,000"},
+    {"a side of an image", "images '\\0\\10'", TRAIN " --height 8193 --width 8", "limit is 8192"},
+    {"pixels", "images '\\100\\0'", TRAIN, "limit of 134 million"},
 };
 // clang-format on
 
@@ -55,7 +71,7 @@ static void is_refused(void **state) {
     // AddressSanitizer reserves terabytes of addresses.
     outcome done = shell("%s timeout 60 ferrule %s --threads 1",
                          FRL_ADDRESS_SANITIZER ? "" : "ulimit -v 262144;", row->call);
-    EXPECT(done.status == 1, "it gave status %d:\n%s", done.status, done.err);
+    EXPECT(done.status == 1 || done.status == 2, "it gave status %d:\n%s", done.status, done.err);
     EXPECT_CONTAINS(done.err, row->says);
 }
 

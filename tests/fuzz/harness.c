@@ -19,8 +19,9 @@ enum { MOST_HELD_BYTES = 64 << 20 };
 // Each block is preceded by its size.
 static void *allocate(void *user, size_t size_bytes) {
     fuzz_input *input = user;
-    if (size_bytes > input->largest_bytes || input->held_bytes > MOST_HELD_BYTES) return NULL;
-    max_align_t *block = malloc(sizeof *block + size_bytes);
+    bool fits = size_bytes <= input->largest_bytes && input->held_bytes <= MOST_HELD_BYTES;
+    max_align_t *block = fits ? malloc(sizeof *block + size_bytes) : NULL;
+    input->refusals += !block;
     if (!block) return NULL;
     memcpy(block, &size_bytes, sizeof size_bytes);
     input->held_bytes += size_bytes;

@@ -19,6 +19,7 @@ typedef struct {
     frl_text parts[MOST_PARTS];
     int count;
     size_t largest_bytes, held_bytes;
+    int64_t refusals;
 } fuzz_input;
 
 // Each returns whether the library accepted the input.
@@ -54,6 +55,8 @@ path_text archive_holding(const char *const *names, const frl_text *members, int
 
 // Opens a model of any format, and removes its file. If it is refused, the message must name that.
 ferrule_model *open_once(const fuzz_input *input, path_text path, const char *options);
+
+void expect_loads_what_it_saves(ferrule_context *context, const ferrule_model *model);
 
 // Summarizes, predicts, trains, saves and frees a model, as far as it will go. False for NULL.
 bool use_model(const fuzz_input *input, ferrule_model *model, const char *training);

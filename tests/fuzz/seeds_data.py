@@ -13,6 +13,7 @@ TABLES = [
     ("weight,colour,fruit\n150,red,apple\n120,green,lime\nNA,green,melon\n7,red,lime\n", ""),
     ('sep=;\nTitle\n# note\nname;size;kind;\n"a;""\r\nb";1.234,5;x;\nc;-2,5e3;y;\n;;;\n', ""),
     ("day\tshare\tprice\r2024-01-31\t5%\t$1,200\r2024-02-01 10:30\t7.5 %\t3\r", "target=share"),
+    ("a,b,y\n03/04/05,1 200,a\n2 Jan 2020,(3),b\n2020-01-02T03:04Z,4,a\n", "dates=day_first"),
     ("1 2 3\n4  5 6\n7 ? 9\n2 2 2\n", "header=no, separator=space, missing=2, weight=1"),
     ("id|t|y\na|1|0\na|2|1\nb|3|0\nb|4|1\n", 'sequence=id, categorical="y", ignore=2'),
     ("t,y\n1,2\n2,3\n3,5\n4,7\n5,1\n6,0\n", "window=2, horizon=2, stride=1, decimal=point"),

@@ -71,7 +71,7 @@ static void train(ferrule_model *model, const ferrule_data *data, const char *op
     ferrule_trainer_free(trainer);
 }
 
-static void expect_loads_what_it_saves(ferrule_context *context, const ferrule_model *model) {
+void expect_loads_what_it_saves(ferrule_context *context, const ferrule_model *model) {
     size_t size_bytes = 0;
     if (ferrule_model_save_memory(&size_bytes, model, NULL, 0)) return;
     void *bytes = malloc(size_bytes);

@@ -20,6 +20,8 @@ static inline bool frl_host_is_big_endian(void) {
 
 // Each of these reads a header, and fails with FERRULE_E_DATA for an array that is sound but is not
 // of numbers.
+enum { FRL_LONGEST_ARRAY_HEADER = 1 << 16 };
+
 bool frl_npy_recognize(const frl_text *bytes);
 ferrule_status frl_npy_read_header(frl_layout *out, const frl_text *bytes);
 bool frl_idx_recognize(const frl_text *bytes);

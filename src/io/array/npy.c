@@ -137,6 +137,11 @@ ferrule_status frl_npy_read_header(frl_layout *out, const frl_text *bytes) {
     int64_t start = MAGIC_SIZE + (version == 1 ? 4 : 6), length = 0;
     for (int64_t i = start - 1; i >= MAGIC_SIZE + 2; i--) length = length << 8 | header[i];
     *out = (frl_layout){.offset = start + length};
+    if (out->offset > FRL_LONGEST_ARRAY_HEADER)
+        return frl_fail(FERRULE_E_FORMAT,
+                        "its header is damaged, or over the limit of %d KiB; save a plain array "
+                        "again with numpy.save",
+                        FRL_LONGEST_ARRAY_HEADER >> 10);
     if (out->offset > bytes->length) return refuse_header();
     return read_dictionary(out, (cursor){bytes->chars + start, bytes->chars + out->offset});
 }

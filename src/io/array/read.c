@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-enum { LONGEST_HEADER = 1 << 16, PIECE_BYTES = 1 << 20 };
+enum { PIECE_BYTES = 1 << 20 };
 
 static ferrule_status fail_in_input(ferrule_status status, const frl_input *input) {
     return status ? frl_fail_in(status, "%s", input->path) : status;
 }
 
-// A header that is at fault is left for frl_array_decode to explain.
+// Any other fault of a header is left for frl_array_decode to explain.
 static bool is_large(frl_layout *layout, const frl_text *head, int64_t most_bytes) {
     bool is_known = frl_npy_recognize(head)   ? !frl_npy_read_header(layout, head)
                     : frl_idx_recognize(head) ? !frl_idx_read_header(layout, head)
@@ -56,7 +56,10 @@ static ferrule_status copy_to_disk(frl_store *store, frl_input *input, const frl
 ferrule_status frl_array_read(frl_array *out, frl_input *input, int64_t most_bytes) {
     frl_layout layout;
     out->owned = true;
-    ferrule_status status = frl_input_fill(input, LONGEST_HEADER);
+    ferrule_status status = frl_input_fill(input, FRL_LONGEST_ARRAY_HEADER);
+    // The rest of a file is not read only to be refused.
+    if (!status && frl_npy_recognize(&input->bytes))
+        status = fail_in_input(frl_npy_read_header(&layout, &input->bytes), input);
     if (status) return status;
     if (!is_large(&layout, &input->bytes, most_bytes)) {
         status = frl_input_load(input);

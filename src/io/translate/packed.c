@@ -1,5 +1,7 @@
 #include "io/translate/packed.h"
 
+#include "base/json.h"
+
 #include <string.h>
 
 ferrule_status frl_check_inflation(const frl_import *import, double size_bytes) {
@@ -37,6 +39,9 @@ ferrule_status frl_packed_read(frl_text *out, const frl_packed *packed, const ch
     int64_t index = find_member(packed, name);
     if (index < 0)
         return frl_fail(FERRULE_E_FORMAT, "the archive has no %s; save the model again", name);
-    ferrule_status status = frl_archive_read(out, &packed->archive, index);
+    int64_t json_bytes =
+        strstr(name, ".json") ? frl_archive_member_bytes(&packed->archive, index) : 0;
+    ferrule_status status = frl_json_check_size(json_bytes);
+    if (!status) status = frl_archive_read(out, &packed->archive, index);
     return status ? frl_fail_in(status, "%s", name) : status;
 }
