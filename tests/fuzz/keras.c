@@ -39,10 +39,11 @@ static void add_attribute(hid_t file, const char *group, const char *name, json_
     for (size_t i = 0; i < count && json_is_array(value); i++)
         texts[i] = json_string_value(json_array_get(value, i));
     hid_t type = H5Tcopy(H5T_C_S1), space = H5Screate_simple(1, &count, NULL);
-    H5Tset_size(type, H5T_VARIABLE);
+    bool is_fixed = count == 1 && texts[0] && strlen(texts[0]) % 2; // Files have either kind.
+    H5Tset_size(type, is_fixed ? strlen(texts[0]) : H5T_VARIABLE);
     hid_t attribute =
         H5Acreate_by_name(file, group, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    H5Awrite(attribute, type, texts);
+    H5Awrite(attribute, type, is_fixed ? (const void *)texts[0] : texts);
     H5Aclose(attribute);
     H5Sclose(space);
     H5Tclose(type);

@@ -44,4 +44,5 @@ def files(_scratch):
     yield npy(np.asfortranarray(x[:, 0], "f2")), "target=1"
     yield b"\0\0\x0b\x02" + struct.pack(">2i4h", 2, 2, 1, 2, 3, 4), "purpose=predict"
     yield (nd4j([1.0, 2.0, 3.0]),)
+    yield (b"\3" + nd4j([1.0, 2.0]) + nd4j([0.0, 1.0]),)
     yield (b"MM\0*" + struct.pack(">IHHHIHH", 8, 1, 0x112, 3, 1, 6, 0),)

@@ -68,6 +68,10 @@ def keras_models(scratch):
         yield (configuration | {"keras_version": "2.3.1"},)
         is_legacy = number % 2 and name != "operations"
         yield (trimmed(saved(model, scratch / ("model.h5" if is_legacy else "model.keras"))),)
+    window = {"batch_input_shape": [None, 5, 2], "filters": 2, "kernel_size": [2], "strides": [1]}
+    retired = [("LocallyConnected1D", window), ("ThresholdedReLU", {"theta": 0.5})]
+    layers = [{"class_name": kind, "config": {"name": kind} | more} for kind, more in retired]
+    yield ({"class_name": "Sequential", "keras_version": "2.1.0", "config": layers},)
     for number, optimizer in enumerate(OPTIMIZERS.values()):
         model = small(
             kernel_regularizer=regularizers.L1L2(0.1), bias_constraint=constraints.MaxNorm()
@@ -135,6 +139,12 @@ def chains():
         window = layer("ConvolutionLayer", kernelSize=[2, 2], stride=[1, 1], **training)
         norm = layer("BatchNormalization", nin=2, decay=0.9, eps=1e-5)
         yield [window, norm, layer("OutputLayer", **loss)], {"2": flatten}
+    for kind in "FeedForwardToCnn", "FeedForwardToRnn", "CnnToRnn", "RnnToCnn", "RnnToFeedForward":
+        turn = flatten | {"@class": f"{CONF}preprocessor.{kind}PreProcessor"}
+        yield [layer("ActivationLayer"), layer("DropoutLayer", dropOut=0.5)], {"0": turn}
+    classes = {"lossFn": java("lossfunctions.impl.LossMCXENT"), "alpha": 0.1, "lambda": 0.1}
+    classes["activationFn"] = java("activations.impl.ActivationSoftmax")
+    yield [layer("CenterLossOutputLayer", **classes)], {}
     yield [layer("OCNNOutputLayer", hiddenSize=2, nu=0.1, windowSize=4)], {}
     yield [layer("objdetect.Yolo2OutputLayer", boundingBoxes={"data": [1.0, 2.0]})], {}
 
@@ -145,6 +155,11 @@ def dl4j_models(_scratch):
         graph = {"backpropType": "Standard", "networkInputs": inputs, "networkOutputs": ["v"]}
         graph |= {"vertices": {"v": vertex}, "vertexInputs": {"v": inputs}}
         yield graph, f"input_shapes={json.dumps(shapes)}"
+    repeat = {"@class": f"{CONF}graph.rnn.DuplicateToTimeSeriesVertex", "inputName": "b"}
+    vertices = {"t": repeat, "u": repeat, "v": {"@class": f"{CONF}graph.MergeVertex"}}
+    graph |= {"networkInputs": ["a", "b"], "vertices": vertices}
+    graph["vertexInputs"] = {"t": ["a"], "u": ["a"], "v": ["t", "u", "b"]}
+    yield graph, "input_shapes=[[3], [3, 5]]"
     scalings = [b"", *normalizers()]
     for number, (layers, preprocessors) in enumerate(chains()):
         network = {"backpropType": "TruncatedBPTT", "tbpttFwdLength": 2, "iterationCount": 3}

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import seeds_models
-from onnx import helper
+from onnx import external_data_helper, helper
 
 from onnx_graphs import Graph
 from test_onnx_random import Chain
@@ -92,4 +92,17 @@ def graphs(scratch):
         outputs = made if isinstance(made, list) else [made]
         if not any(item is X for item in inputs):
             outputs = [graph("Add", X, graph("Cast", made, to=1))]
-        yield graph.model(*outputs).SerializeToString(), "loss=mse"
+        yield (
+            graph.model(*outputs).SerializeToString(),
+            "input_mean=0.5" if op == "Conv" else "loss=mse",
+        )
+    for op in "ReduceProd", "ReduceSum", "ReduceMax":
+        graph = Graph()
+        size = graph(op, graph("Shape", graph.input(X, IMAGE), start=1))
+        model = graph.model(graph("Reshape", X, graph("Concat", [-1], size, axis=0)))
+        yield (model.SerializeToString(),)
+    graph = Graph()
+    model = graph.model(graph("MatMul", graph.input(X, ROWS), ones(4, 2)))
+    external_data_helper.set_external_data(model.graph.initializer[0], "model.onnx", 0, 32)
+    model.graph.initializer[0].ClearField("raw_data")
+    yield (model.SerializeToString(),)
