@@ -21,7 +21,7 @@ const flag compute_flags[] = {
     {"partial-weights", NULL, SWITCH, FOR_IMPORT,
      "Load the tensors of --weights that fit, and leave the others."},
     {"inflated-megabytes", "N", POSITIVE, FOR_IMPORT,
-     "The most that MODEL may unpack to, if it is an archive. Default: 4000."},
+     "The most that MODEL may unpack to, if it is an archive or gzipped. Default: 4000."},
     {"input-shapes", "SHAPES", TEXT, FOR_IMPORT,
      "One example of each input, such as [3,224,224], where a DL4J model does not tell."},
     {"dl4j-release", "beta|milestone", CHOICE, FOR_IMPORT,

@@ -59,7 +59,7 @@ FERRULE_API bool ferrule_data_has_test_set(const char *path);
 ///   partial_weights     Whether it may lack tensors, or have others. Default false.
 ///   input_mean, input_deviation  Lists with which an ONNX model first scales each input channel.
 ///   loss                The loss of each output of another framework's model.
-///   inflated_megabytes  An archive that unpacks to more is refused. Default 4000.
+///   inflated_megabytes  An archive or gzip that unpacks to more is refused. Default 4000.
 ///   input_shapes        Replaces the shape of one example in a Keras or DL4J file: [3, 32, 32], or
 ///                       a list with one for each input.
 ///   dl4j_release        `beta` or `milestone`, where 1.0.0-beta7 and later releases differ.

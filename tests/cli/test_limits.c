@@ -44,6 +44,8 @@ static const limit_case cases[] = {
     {"a model's header", "printf '\\1\\0\\0\\20\\0\\0\\0\\0{' >f; truncate -s 300M f", SUMMARY, "limit of 256 MiB"},
     {"nested Keras models", "(again 34 '{\"class_name\": \"Sequential\", \"keras_version\": \"2.4\", \"config\": [';"
      "again 34 ']}') >f", SUMMARY, "nested over 32 deep"},
+    {"Keras layers", "(printf '{\"class_name\": \"Sequential\", \"keras_version\": \"2.4\", \"config\": [';"
+     "again 40000 '{\"class_name\": \"Flatten\", \"config\": {}},'; echo '{}]}') >f", SUMMARY, "over 40000 layers"},
     {"a gzipped model", "head -c 3M /dev/zero | gzip >f", SUMMARY " --inflated-megabytes 1", "limit of 1;"},
     {"JSON in an archive", "printf 'PK\\3\\4configuration.json"
      "PK\\1\\2\\0\\0\\0\\0\\0\\0\\10\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\1\\0\\0\\20\\22\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0\\0"

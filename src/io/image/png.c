@@ -6,6 +6,9 @@
 enum { MOST_METADATA_BYTES = 1 << 26 };
 
 static ferrule_status refuse(int error) {
+    if (error == SPNG_ECHUNK_LIMITS)
+        return frl_fail(FERRULE_E_FORMAT, "this PNG's metadata is over the limit of %d MiB",
+                        MOST_METADATA_BYTES >> 20);
     if (error == SPNG_EMEM) return frl_fail(FERRULE_E_MEMORY, "out of memory");
     if (error == SPNG_IO_EOF) return frl_fail(FERRULE_E_FORMAT, "this PNG is cut off");
     return frl_fail(FERRULE_E_FORMAT, "this PNG is damaged (%s)", spng_strerror(error));

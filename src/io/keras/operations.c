@@ -32,7 +32,8 @@ static frl_flow operand(frl_keras_call *call, int index) {
 static frl_flow run(frl_keras_call *call, frl_text *lines) {
     frl_flow x[2] = {operand(call, 0), operand(call, call->count > 1)};
     if (!call->to->status) call->to->status = lines->status;
-    frl_flow y = frl_translate_program(call->to, call->class_name, x, call->count,
+    if (call->count > 2) frl_lack(call->to, "%.60s of over 2 tensors", call->class_name);
+    frl_flow y = frl_translate_program(call->to, call->class_name, x, (int)frl_min(call->count, 2),
                                        "x = input()\n%s\noutput(y)\n", frl_text_string(lines));
     frl_text_free(lines);
     return y;

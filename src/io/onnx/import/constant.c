@@ -30,7 +30,8 @@ const onnx_tensor *frl_onnx_retype(const onnx_tensor *x, int type) {
 onnx_tensor *frl_onnx_constant(double **values, onnx_reader *reader, int type,
                                const onnx_shape *shape) {
     ferrule_shape plain = frl_onnx_plain_shape(reader, shape);
-    if (frl_shape_count(&plain) > MOST_ELEMENTS) frl_onnx_lack(reader, "so large a constant");
+    if (frl_shape_count(&plain) > MOST_ELEMENTS)
+        frl_onnx_lack(reader, "a constant of over %d elements", MOST_ELEMENTS);
     *values = frl_onnx_allocate(&reader->pool, frl_shape_count(&plain), sizeof **values);
     onnx_tensor made = {reader, type, *shape, .origin = "",
                         .data = frl_strided_dense(FERRULE_FLOAT64, plain, *values)};

@@ -229,7 +229,8 @@ static const onnx_tensor *run_branch(const onnx_node *node) {
                                    : NULL;
     if (!graph || graph->n_output != (size_t)node->output_count)
         frl_onnx_invalid(reader, "its branch is damaged");
-    if (reader->now.depth == DEEPEST_GRAPH) frl_onnx_lack(reader, "branches so deeply nested");
+    if (reader->now.depth == DEEPEST_GRAPH)
+        frl_onnx_lack(reader, "branches nested over %d deep", DEEPEST_GRAPH);
     frl_onnx_count_uses(reader, graph);
     const onnx_tensor **stored = frl_onnx_allocate(&reader->pool, (int64_t)graph->n_initializer,
                                                    sizeof(const onnx_tensor *));

@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 
-enum { MOST_STATEMENTS = 200000 };
+enum { MOST_STATEMENTS = 1 << 16 }; // Each takes a few kilobytes to translate.
 
 static int axes_kept(const onnx_statement *statement, const onnx_statement *operand) {
     const onnx_shape *own = &statement->shape, *given = &operand->shape;
