@@ -12,9 +12,14 @@ typedef struct {
 } table_case;
 
 static void expect_cases(const table_case *cases, size_t count) {
-    for (const table_case *row = cases; row < cases + count; row++)
-        expect_reads_as(row->label, temporary_file("t.csv", row->text, strlen(row->text)).chars,
-                        row->options, row->expected, row->logs);
+    for (const table_case *row = cases; row < cases + count; row++) {
+        const path_text path = temporary_file("t.csv", row->text, strlen(row->text));
+        char on_disk[256];
+        frl_format(on_disk, sizeof on_disk, "data_megabytes=0, %s",
+                   row->options ? row->options : "");
+        expect_reads_as(row->label, path.chars, row->options, row->expected, row->logs);
+        expect_reads_as(row->label, path.chars, on_disk, row->expected, row->logs);
+    }
 }
 
 TEST(every_way_to_save_a_table_reads_alike) {
@@ -83,9 +88,44 @@ TEST(numbers_are_read_at_their_full_value) {
         {"no header", "1,5;2,5\n3,5;4,5\n", "1.5|2.5 / 3.5|4.5"},
         {"between spaces", "1,5 2,5\n3,5 4,5\n", "1.5|2.5 / 3.5|4.5"},
         {"not groups", "a;b\n1,23,4;1\n10.03.2004;2\n", "a|b / '1,23,4'|1 / '10.03.2004'|2"},
+        {"percentages", "a;b\n12,5 %;1\n-3%;2\n", "a|b / 0.125|1 / -0.03|2"},
+        {"money", "a,b\n\"$1,200.50\",1\n($3),2\n-$4,3\n5,4\n",
+         "a|b / 1200.5|1 / -3|2 / -4|3 / 5|4"},
+        {"euros", "a;b\n1.200,50 \xE2\x82\xAC;1\n", "a|b / 1200.5|1"},
         {"among text", "a;b\n1,5;1\nx;2\ny;3\n", "a|b / '1,5'|1 / 'x'|2 / 'y'|3"},
     };
     expect_cases(cases, COUNT(cases));
+}
+
+TEST(dates_are_read_in_the_order_that_their_column_shows) {
+    static const table_case cases[] = {
+        {"day first", "a,b\n5/3/2024,1\n13/3/2024,2\n", "a|b / '2024-03-05'|1 / '2024-03-13'|2",
+         NULL, "read as day_first"},
+        {"month first", "a,b\n5/3/99 2:30 PM,1\n3/13/24 12:05 am,2\n",
+         "a|b / '1999-05-03 14:30:00'|1 / '2024-03-13 00:05:00'|2"},
+        {"given", "a,b\n5/3/2024,1\n", "a|b / '2024-05-03'|1", "dates=month_first"},
+        {"another column decides", "a,b,c\n5/3/2024,13/3/2024,1\n",
+         "a|b|c / '2024-03-05'|'2024-03-13'|1"},
+        {"names", "a;b\nMar 5, 2024;1\nTue, 05-Mar-2024;2\n",
+         "a|b / '2024-03-05'|1 / '2024-03-05'|2"},
+        {"times", "a;b\n18.00.00;1\n09.30.00;2\n", "a|b / '18:00:00'|1 / '09:30:00'|2"},
+        {"versions", "a,b\n1.2.10,1\n3.1.12,2\n", "a|b / '1.2.10'|1 / '3.1.12'|2"},
+        {"categories", "a,b\n5/3/2024,1\n", "a|b / '5/3/2024'|1", "categorical=a"},
+    };
+    expect_cases(cases, COUNT(cases));
+}
+
+TEST(what_can_be_read_two_ways_is_refused) {
+    static const char *const cases[][2] = {
+        {"a,b\n5/3/2024,1\n",
+         "line 2, column 1: '5/3/2024' could be more than one date; set the option 'dates'"},
+        {"a,b\n13/3/2024,1\n3/13/2024,2\n", "line 3, column 1: '3/13/2024' has its day and month"},
+        {"a,b\n$5,1\n\xC2\xA3 5,2\n", "has another sign"},
+        {"a,b\n5%,1\n50,2\n", "give all or none of them the sign"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        expect_refused(temporary_file("t.csv", cases[i][0], strlen(cases[i][0])).chars, NULL,
+                       FERRULE_E_DATA, cases[i][1]);
 }
 
 TEST(a_header_is_told_from_a_row) {
@@ -216,6 +256,8 @@ int main(void) {
         cmocka_unit_test(every_way_to_save_a_table_reads_alike),
         cmocka_unit_test(cells_keep_what_they_hold),
         cmocka_unit_test(numbers_are_read_at_their_full_value),
+        cmocka_unit_test(dates_are_read_in_the_order_that_their_column_shows),
+        cmocka_unit_test(what_can_be_read_two_ways_is_refused),
         cmocka_unit_test(a_header_is_told_from_a_row),
         cmocka_unit_test(utf16_and_gzip_and_pipes_are_read),
         cmocka_unit_test(a_bad_table_is_refused_with_its_place),
