@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ragged
 from contest import BENCH, ROOT, Call, Contest, ask, run, script, show
+from tables import tables
 
 PEERS = {
     "torch-eager": ["torch_peer.py"],
@@ -118,7 +119,9 @@ def demo(contest: Contest) -> None:
     show("ms to the first prediction", {"Fashion-MNIST": start})
 
 
-PARTS = {part.__name__: part for part in (training, prediction, imported, budget, threads, demo)}
+PARTS = {
+    part.__name__: part for part in (training, prediction, imported, budget, threads, demo, tables)
+}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -43,16 +43,15 @@ frl_cell frl_cell_parse_span(const char *text, size_t length) {
     static const char *const marks[] = {"none",         "nil",          "missing", "n.a.",
                                         "#div/0!",      "#value!",      "#num!",   "\\n",
                                         "\xE2\x80\x93", "\xE2\x80\x94", NULL};
-    frl_cell cell = {FRL_CELL_TEXT, text, length};
-    trim(&cell.text, &cell.length);
-    if (frl_parse_real_span(&cell.number, cell.text, cell.length) && isfinite(cell.number)) {
-        cell.kind = FRL_CELL_NUMBER;
-    } else if (is_one_of(&cell, missing)) {
-        cell.kind = FRL_CELL_MISSING;
-    } else if (is_all_strokes(&cell) || is_one_of(&cell, marks)) {
-        cell.kind = FRL_CELL_MARK;
-    }
-    return cell;
+    double number = 0;
+    trim(&text, &length);
+    if (frl_parse_real_span(&number, text, length) && isfinite(number))
+        return (frl_cell){FRL_CELL_NUMBER, text, length, number};
+    const frl_cell cell = {FRL_CELL_TEXT, text, length};
+    frl_cell_kind kind = is_one_of(&cell, missing)                          ? FRL_CELL_MISSING
+                         : is_all_strokes(&cell) || is_one_of(&cell, marks) ? FRL_CELL_MARK
+                                                                            : FRL_CELL_TEXT;
+    return (frl_cell){kind, text, length};
 }
 
 // Identifiers of so many digits may differ, and yet round to one number.

@@ -175,9 +175,27 @@ static void review_amounts(const frl_census *column, const ferrule_data *data) {
                 data->source->table.names[column->column], FRL_CELL_ARGUMENTS(example));
 }
 
+// Unicode spells é as one character or as e and an accent, and nobody can see which.
+static void review_accents(const frl_census *column, const ferrule_data *data) {
+    const frl_value_count *apart = NULL;
+    bool has_joined = false;
+    for (int64_t i = 0; i < column->values.count; i++) {
+        const frl_cell *cell = &column->values.items[i].cell;
+        has_joined |= memchr(cell->text, 0xC3, cell->length) != NULL;
+        if (!apart && memchr(cell->text, 0xCC, cell->length)) apart = &column->values.items[i];
+    }
+    if (apart && has_joined)
+        frl_log(
+            data->context, FERRULE_LOG_WARNING,
+            "column '%s' stores accents both in their letters and apart, as in '%.*s', so names "
+            "that look the same may differ; convert the file to Unicode's form NFC",
+            data->source->table.names[column->column], FRL_CELL_ARGUMENTS(apart->cell));
+}
+
 void frl_census_review(const frl_census *column, const ferrule_data *data) {
     const frl_spellings *spellings = &column->spellings;
     if (!is_told(column, data)) review_amounts(column, data);
+    review_accents(column, data);
     if (spellings->count)
         frl_log(data->context, FERRULE_LOG_NOTE,
                 "column '%s': '%.*s' (line %lld) counts as '%.*s'%s; to keep such spellings apart, "

@@ -141,6 +141,7 @@ TEST(each_column_gets_its_kind_and_doubts_are_logged) {
         {"a,b,c/,1,x/NA,2,y", NULL, 1, 2, "column 'a' is left out: it is empty"},
         {"a,b/$1.50,x/$20,y", NULL, 2, 2, "since '$1.50' is not a plain number"},
         {"a,b/1,70.5 kg/2,80 kg", NULL, 1, 2, "column 'b' is taken as categories"},
+        {"a,b/1,caf\xC3\xA9/2,cafe\xCC\x81", NULL, 1, 2, "form NFC"},
         {"a,b/1,yes/2,no/3,Yes", NULL, 1, 2, "'Yes' (line 3) counts as 'yes'"},
         {"a,b/1,yes/2,no/3,Yes", "categorical=b", 1, 3},
     };

@@ -83,6 +83,9 @@ TEST(numbers_are_read_at_their_full_value) {
         {"column decides", "a;b\n1,234;1.234\n0,5;0.5\n", "a|b / 1.234|1.234 / 0.5|0.5"},
         {"a point by default", "a;b\n1.234;5\n", "a|b / 1.234|5", NULL,
          "line 2: '1.234' is read as having a fraction"},
+        {"at odds with the table", "a;b\n1,360;0,5\n955;1\n", "a|b / 1.36|0.5 / 955|1", NULL,
+         "'1,360' is read as having a fraction; if that is wrong, set the option 'decimal' to "
+         "point"},
         {"given comma", "a;b\n1,234;1.234\n", "a|b / 1.234|1234", "decimal=comma"},
         {"given point", "a;b\n1,234;1.234\n", "a|b / 1234|1.234", "decimal=point"},
         {"no header", "1,5;2,5\n3,5;4,5\n", "1.5|2.5 / 3.5|4.5"},

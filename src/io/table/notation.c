@@ -30,6 +30,7 @@ static void vote_plainly(frl_column_notation *column, const frl_cell *cell, int6
     const char *point = memchr(cell->text, '.', cell->length);
     column->numbers++;
     column->has_bare_amount |= fabs(cell->number) > 1;
+    column->has_hundreds |= !point && fabs(cell->number) >= 100;
     if (!point) return;
     frl_respelling plain;
     int sign = 0;
@@ -183,16 +184,21 @@ static ferrule_status settle_dates(frl_column_notation *column, unsigned table, 
     return refuse(&column->first_date, index, "could be more than one date" SETTLE_ORDER);
 }
 
+// With no evidence at all; or with only the table's, which makes fractions of 1,360 beside 955.
+static bool is_guess(const frl_column_notation *column, const frl_column_notation *all) {
+    if (!column->decimal || !column->doubtful.line || column->points || column->commas)
+        return false;
+    return (!all->points && !all->commas) ||
+           (column->has_hundreds && strchr(column->doubtful.text, column->decimal));
+}
+
 static void tell(const frl_column_notation *columns, const frl_column_notation *all,
                  const ferrule_data *data, const frl_open_options *options) {
     const frl_table *table = &data->source->table;
     const char *origin = data->source->origin;
-    const frl_witness *guessed = NULL;
-    for (int64_t i = table->header.width - 1; i >= 0; i--) {
-        if (table->roles[i] != FRL_ROLE_AUTO) continue;
-        if (columns[i].decimal && columns[i].doubtful.line && !all->points && !all->commas)
-            guessed = &columns[i].doubtful;
-    }
+    const frl_column_notation *guessed = NULL;
+    for (int64_t i = table->header.width - 1; i >= 0; i--)
+        if (table->roles[i] == FRL_ROLE_AUTO && is_guess(&columns[i], all)) guessed = &columns[i];
     if (table->dialect.date_order)
         frl_log(data->context, FERRULE_LOG_NOTE, "%s: dates are read as %s", origin,
                 table->dialect.date_order);
@@ -203,9 +209,10 @@ static void tell(const frl_column_notation *columns, const frl_column_notation *
     if (guessed)
         frl_log(data->context, FERRULE_LOG_WARNING,
                 "%s: line %lld: '%s' is read as having %s; if that is wrong, set the option "
-                "'decimal' to comma",
-                origin, (long long)guessed->line, guessed->text,
-                strchr(guessed->text, ',') ? "thousands" : "a fraction");
+                "'decimal' to %s",
+                origin, (long long)guessed->doubtful.line, guessed->doubtful.text,
+                strchr(guessed->doubtful.text, guessed->decimal) ? "a fraction" : "thousands",
+                guessed->decimal == ',' ? "point" : "comma");
 }
 
 static void describe(frl_dialect *dialect, const frl_column_notation *column) {

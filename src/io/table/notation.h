@@ -21,6 +21,7 @@ typedef struct {
     frl_witness doubtful;          // The first that can be read with either, such as 1,234.
     int sign;                      // The first % or currency that a number had.
     bool has_bare_amount;          // A number above 1 had none.
+    bool has_hundreds;             // A whole number of 100 or more had no mark.
     frl_witness odd;               // The first cell to be at odds with earlier ones.
     unsigned wrong_orders;         // Those that some date rules out.
     frl_witness first_date;        // Of those that depend on the order.

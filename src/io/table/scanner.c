@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LONGEST_SPLIT = 1 << 16 }; // split_cells takes room for a cell at every byte.
+
 static const char *skip_padding(const char *at, char separator) {
     while (*at == ' ' || (*at == '\t' && separator != '\t')) at++;
     return at;
@@ -93,6 +95,11 @@ static void count_cell(frl_record *record, const char *cell) {
     if (*cell) record->extent = record->count;
 }
 
+static ferrule_status reserve_cells(frl_record *record, int64_t count) {
+    return frl_reserve(record->text.context, &record->cells, &record->capacity, count + 1,
+                       sizeof *record->cells);
+}
+
 static ferrule_status scan_cells(frl_record *record, frl_scanner *scanner) {
     frl_text *text = &record->text;
     char separator = scanner->separator;
@@ -108,19 +115,31 @@ static ferrule_status scan_cells(frl_record *record, frl_scanner *scanner) {
         more = *scanner->at && *scanner->at != '\n';
         scanner->at += more && separator != ' ';
     }
-    return FERRULE_OK;
+    ferrule_status status = reserve_cells(record, record->count);
+    const char *cell = text->chars;
+    for (int64_t i = 0; i < record->count && !status; i++, cell += strlen(cell) + 1)
+        record->cells[i] = cell;
+    if (!status) record->cells[record->count] = cell;
+    return status;
 }
 
 // Most lines have no quotes and no odd spaces, and are cut where they lie. Padding stays on.
 static ferrule_status split_cells(frl_record *record, frl_scanner *scanner, size_t length) {
     frl_text_append_bytes(&record->text, scanner->at, length + 1);
-    if (record->text.status) return record->text.status;
-    char *cell = record->text.chars, *end = cell + length;
-    *end = scanner->separator;
-    for (char *stop; cell <= end; cell = stop + 1) {
-        stop = memchr(cell, scanner->separator, (size_t)(end - cell) + 1);
-        *stop = '\0';
-        count_cell(record, cell);
+    ferrule_status status =
+        record->text.status ? record->text.status : reserve_cells(record, (int64_t)length + 1);
+    if (status) return status;
+    char *text = record->text.chars;
+    const char **cells = record->cells, **last = cells, separator = scanner->separator;
+    text[length] = separator;
+    // With no branch, since where a cell ends cannot be predicted.
+    for (char *at = text; at <= text + length; at++) {
+        last[1] = at + 1;
+        last += *at == separator;
+    }
+    for (cells[0] = text; cells < last; cells++) {
+        text[cells[1] - text - 1] = '\0';
+        count_cell(record, cells[0]);
     }
     scanner->at += length;
     return FERRULE_OK;
@@ -131,8 +150,8 @@ static ferrule_status scan_line(frl_record *record, frl_scanner *scanner) {
     record->start = *scanner;
     record->count = record->filled = record->extent = 0;
     size_t length = strcspn(scanner->at, "\n\"\xC2");
-    bool is_simple =
-        scanner->separator != ' ' && (!scanner->at[length] || scanner->at[length] == '\n');
+    bool is_simple = length < LONGEST_SPLIT && scanner->separator != ' ' &&
+                     (!scanner->at[length] || scanner->at[length] == '\n');
     ferrule_status status =
         is_simple ? split_cells(record, scanner, length) : scan_cells(record, scanner);
     if (status) return status;
@@ -155,13 +174,7 @@ ferrule_status frl_scan(frl_record *record, frl_scanner *scanner) {
         skip_comments(record, scanner);
         status = scan_line(record, scanner);
     }
-    if (!status && record->filled)
-        status = frl_reserve(record->text.context, &record->cells, &record->capacity,
-                             record->count + 1, sizeof *record->cells);
     if (status || !record->filled) record->count = 0;
-    const char *cell = record->text.chars;
-    for (int64_t i = 0; i < record->count; i++, cell += strlen(cell) + 1) record->cells[i] = cell;
-    if (record->count) record->cells[record->count] = cell;
     return status;
 }
 
