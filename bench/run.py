@@ -22,8 +22,16 @@ PEERS = {
 }
 
 
+def share_of_peak(contest: Contest, workload: str, ms: float) -> dict[str, float]:
+    call: Call = [*contest.training(workload), "--profile", "--seconds", 0.2]
+    profiles = [ask(call)["profile"] for _ in range(contest.rounds)]
+    peak = max(profile["peak_operations_per_second"] for profile in profiles)
+    rate = sum(op["operations"] for op in profiles[0]["ops"]) / profiles[0]["steps"] / (ms / 1e3)
+    return {"GFLOP/s": rate / 1e9, "peak": peak / 1e9, "share": rate / peak}
+
+
 def training(contest: Contest) -> None:
-    times, memory = {}, {}
+    times, memory, shares = {}, {}, {}
     for workload in contest.workloads:
         calls = {"ferrule": contest.training(workload)}
         for peer in contest.peers:
@@ -34,10 +42,12 @@ def training(contest: Contest) -> None:
             sys.exit(f"{workload} is not the same network in each; parameters: {parameters}")
         times[workload] = {name: result["ms"] for name, result in best.items()}
         memory[workload] = {name: result["mib"] for name, result in best.items()}
+        shares[workload] = share_of_peak(contest, workload, best["ferrule"]["ms"])
         for row, title in (times[workload], "speedup"), (memory[workload], "times less"):
             row[title] = min(row[peer] for peer in contest.peers) / row["ferrule"]
     show("ms for a training step", times, with_mean=True)
     show("MiB resident at the peak", memory)
+    show("a step's products", shares)
 
 
 def against_runtime(contest: Contest, ours: Path, theirs: Path, length: int) -> dict[str, float]:

@@ -14,7 +14,9 @@ def write(path: Path, megabytes: int) -> None:
     lines = []
     for _ in range(20_000):
         reals = [dice.gauss(0, 10**i) for i in range(4) for _ in range(3)]
-        cells = [f"{value:.4f}" for value in reals] + [str(dice.randrange(10**i)) for i in (1, 2, 3, 4)]
+        cells = [f"{value:.4f}" for value in reals] + [
+            str(dice.randrange(10**i)) for i in (1, 2, 3, 4)
+        ]
         cells += [f"town {dice.randrange(count)}" for count in (3, 12, 30)]
         lines.append(",".join([*cells, "yes" if reals[0] > reals[1] else "no"]) + "\n")
     block = "".join(lines)

@@ -24,7 +24,7 @@ def places(node):
 
 def open_altered(configuration, random, path, options=""):
     """Returns how many were refused."""
-    found, refused = list(places(configuration)), 0
+    found, refusals = list(places(configuration)), []
     for _ in range(TRIALS):
         node, key = found[random.integers(len(found))]
         kept, node[key] = node[key], VALUES[random.integers(len(VALUES))]
@@ -33,9 +33,9 @@ def open_altered(configuration, random, path, options=""):
         try:
             Opened(path, options).close()
         except RuntimeError as error:
-            assert path.name in str(error)
-            refused += 1
-    return refused
+            refusals.append(str(error))
+    assert all(path.name in refusal for refusal in refusals)
+    return len(refusals)
 
 
 def test_keras(random, tmp_path):
