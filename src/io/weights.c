@@ -107,7 +107,7 @@ static void copy_values(const frl_tensor *to, const frl_weight_source *source,
         frl_strided_walk walk = frl_strided_begin(&parts[part], false);
         double value = 0;
         for (int64_t i = 0; frl_strided_next(&value, &walk); i++) {
-            int64_t block = source->swaps_gates ? i % width / third : 2;
+            int64_t block = source->swaps_gates && third ? i % width / third : 2;
             int64_t at = block == 0 ? i + third : block == 1 ? i - third : i;
             frl_set(to, at, value + (part ? frl_get(to, at) : 0));
         }

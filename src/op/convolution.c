@@ -121,5 +121,6 @@ frl_value frl_transposed_convolution(frl_graph *graph, const frl_convolution_att
 }
 
 int64_t frl_transposed_last_cells(const frl_graph *graph, const frl_node *node, int axis) {
-    return last_cells((const void *)frl_producer(graph, node->inputs[0])->attributes, axis);
+    const frl_node *outline = frl_producer(graph, node->inputs[0]);
+    return outline ? last_cells((const void *)outline->attributes, axis) : 0;
 }

@@ -213,11 +213,11 @@ static void use_gradients(frl_program *program, frl_gradient *gradients, const f
     }
     for (int64_t i = 0; i < tensors; i++) {
         if (!found[i]) continue;
-        const frl_value *operands = frl_producer(graph, found[i])->inputs;
+        const frl_node *sparse = program->mark_starts[i] < 0 ? NULL : frl_producer(graph, found[i]);
         gradients[i] = program->options.gathers ? hand_over(program, i, found[i])
-                       : program->mark_starts[i] < 0
-                           ? (frl_gradient){found[i]}
-                           : (frl_gradient){operands[3], operands[1], operands[2]};
+                       : sparse
+                           ? (frl_gradient){sparse->inputs[3], sparse->inputs[1], sparse->inputs[2]}
+                           : (frl_gradient){found[i]};
     }
     if (!frl_is_solver(program->settings->rule.optimizer))
         frl_add_updates(program->options.gathers ? &program->updating.graph : graph, program,

@@ -168,8 +168,9 @@ static ferrule_status settle_layer(const settling *at, int32_t index) {
 
 static ferrule_status freeze_until(const settling *at, const char *name) {
     const frl_description *description = &at->model->description;
+    if (!name || !*name) return FERRULE_OK;
     int32_t last = frl_description_find(description, name);
-    if (!*name || (last < 0 && strcmp(name, "none") == 0)) return FERRULE_OK;
+    if (last < 0 && strcmp(name, "none") == 0) return FERRULE_OK;
     ferrule_status status = frl_description_find_layer(&last, description, name);
     if (status) return frl_fail_in(status, "'freeze_until'");
     bool *marks = frl_allocate(at->model->context, description->count, sizeof *marks);

@@ -50,7 +50,7 @@ ferrule_status frl_solver_want_slots(frl_slots *slots, const ferrule_model *mode
 // Those slots come first, and each holds just what learns.
 static frl_tensor remembered(const frl_solver *solver, int64_t pair, int half) {
     const ferrule_model *model = solver->trainer->model;
-    int64_t slot = 2 * (pair % pairs_kept(&solver->trainer->settings)) + half;
+    int64_t slot = 2 * (pair % frl_max(pairs_kept(&solver->trainer->settings), 1)) + half;
     return (frl_tensor){
         frl_model_dtype(model), FERRULE_SHAPE(solver->size),
         frl_element(frl_model_dtype(model), model->training.slots.values, slot * solver->size)};

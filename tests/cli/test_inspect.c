@@ -19,8 +19,7 @@ static json_int_t count_in(const json_t *object, const char *name) {
 TEST(the_shared_tables_have_their_published_counts) {
     static const struct {
         const char *file, *flags;
-        int rows;
-        size_t columns;
+        int rows, columns;
         const char *column;
         int missing;
         const char *class;
@@ -46,7 +45,8 @@ TEST(the_shared_tables_have_their_published_counts) {
         outcome done = shell_ok("ferrule inspect --data '%s/%s' %s --json", folder.chars,
                                 cases[i].file, cases[i].flags);
         EXPECT(result_number(done, "rows") == cases[i].rows &&
-                   json_array_size(json_object_get(done.results, "columns")) == cases[i].columns &&
+                   json_array_size(json_object_get(done.results, "columns")) ==
+                       (size_t)cases[i].columns &&
                    count_in(find(done, "columns", cases[i].column), "missing") ==
                        cases[i].missing &&
                    (!cases[i].class ||
@@ -121,7 +121,7 @@ TEST(a_weekly_pattern_is_learnt_from_dates) {
         fprintf(table, "%d/%d/2024,%s\n", date.tm_mday, date.tm_mon + 1,
                 date.tm_wday % 6 ? "open" : "shut");
     }
-    fclose(table);
+    assert_int_equal(fclose(table), 0);
     outcome done = shell_ok("ferrule train small.json --data days.csv --out days --epochs 60");
     EXPECT_CONTAINS(done.err, "dates are read as day_first");
     done = shell_ok(

@@ -105,7 +105,7 @@ TEST(a_long_table_reads_the_same_in_every_encoding) {
     frl_text text = table_of(60000), wide = {0}, narrow = {0};
     frl_text_append_bytes(&wide, BYTES("\xFF\xFE"));
     for (const char *at = text.chars; *at; at++) {
-        const char letter = *at == '\xC3' ? (char)(*++at + 0x40) : *at;
+        const char letter = (char)(*at == '\xC3' ? *++at + 0x40 : *at);
         frl_text_append_bytes(&wide, (const char[]){letter, 0}, 2);
         frl_text_append_bytes(&narrow, &letter, 1);
     }
@@ -114,9 +114,9 @@ TEST(a_long_table_reads_the_same_in_every_encoding) {
     assert_int_equal(frl_table_line(&data->source->table, 59999), 120000);
     frl_text expected = spell_data(data);
     expect_reads_as("UTF-16", gzipped_file("w", wide.chars, (size_t)wide.length).chars,
-                    "data_megabytes=0", expected.chars, NULL);
+                    "data_megabytes=0", frl_text_string(&expected), NULL);
     expect_reads_as("Latin-1", temporary_file("n", narrow.chars, (size_t)narrow.length).chars,
-                    "data_megabytes=1", expected.chars, NULL);
+                    "data_megabytes=1", frl_text_string(&expected), NULL);
     ferrule_data_free(data);
     frl_text_free(&expected);
     frl_text_free(&narrow);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): each rule is given the slots that it uses.
 static double move_toward(double *mean, double value, double share) {
     return *mean += (value - *mean) * share;
 }
@@ -48,6 +49,7 @@ static double direction(frl_update_rule rule, const double *rates, double *const
     default: return adam_direction(rule, rates, state, g);
     }
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 void frl_reference_update_one(const frl_operands *operands, int64_t i, double gradient) {
     const double *rates = operands->in[FRL_UPDATE_RATES];

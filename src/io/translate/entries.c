@@ -270,7 +270,7 @@ int frl_flow_axis(const frl_flow *flow, int64_t axis) {
 frl_flow frl_translate_program(frl_translation *to, const char *origin, const frl_flow *inputs,
                                int count, const char *program, ...) {
     enum { MOST_INPUTS = 3 };
-    frl_flow plain[MOST_INPUTS];
+    frl_flow plain[MOST_INPUTS] = {0};
     if (count > MOST_INPUTS) frl_lack(to, "%s of over %d inputs", origin, MOST_INPUTS);
     if (count && inputs[0].steps) frl_lack(to, "%s at each step of a sequence", origin);
     for (int i = 0; i < count && i < MOST_INPUTS; i++) plain[i] = frl_unmask(to, inputs[i]);

@@ -105,6 +105,7 @@ static void run(const frl_call *call) {
     job.sums.slices = frl_min(job.sums.slices, job.bands.count);
     for (int64_t tap = 0; tap < job.bands.geometry.taps; tap++) {
         int64_t offset = frl_patch_tap(&job.bands, tap);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a call that runs has its scratch.
         for (int64_t i = 0; i < job.inputs; i++) job.rows[tap * job.inputs + i] = offset + i;
     }
     frl_parallel(call->pool, job.sums.slices * job.column_blocks, sum_slice, &job);

@@ -24,12 +24,14 @@ FRL_INLINE void add_strip(real *sums, const terms *list, int64_t first, int64_t 
     vector sum[VECTORS];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < vectors; i++) sum[i] = vector_load(sums + column + i * LANES, LANES);
-    for (int64_t k = first; k < end; k++)
+    for (int64_t k = first; k < end; k++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the list is filled as far as `end`.
+        const vector factor = vector_all(list->factors[k]);
 #pragma GCC unroll 8
         for (int64_t i = 0; i < vectors; i++)
-            sum[i] =
-                vector_multiply_add(vector_all(list->factors[k]),
-                                    vector_load(list->rows[k] + column + i * LANES, count), sum[i]);
+            sum[i] = vector_multiply_add(
+                factor, vector_load(list->rows[k] + column + i * LANES, count), sum[i]);
+    }
 #pragma GCC unroll 8
     for (int64_t i = 0; i < vectors; i++) vector_store(sums + column + i * LANES, sum[i], LANES);
 }

@@ -76,7 +76,7 @@ static inline int64_t frl_tile_start(const frl_tile_place *at, const frl_image *
 static inline bool frl_outgrows_cache(const frl_tiling *tiling) {
     return tiling->count * tiling->reach * tiling->reach *
                (tiling->source.channels + tiling->result.channels) >
-           128 * 1024;
+           128 << 10;
 }
 
 // The floats from one point to the next. An odd number of cache lines spreads them over its sets.

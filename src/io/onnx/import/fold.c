@@ -115,7 +115,7 @@ const onnx_tensor *frl_onnx_fold(const char *op, int type, const onnx_tensor *co
     const double *in[3] = {0};
     bool is_settled = true;
     for (int i = 0; i < 3; i++) {
-        in[i] = i < count
+        in[i] = i == 0 || i < count
                     ? frl_onnx_values(frl_onnx_expand(frl_onnx_derive(operands[i], NULL), shape))
                     : in[0];
         is_settled &= i >= count || frl_onnx_is_settled(operands[i]);

@@ -130,9 +130,12 @@ static onnx_size add_offset(onnx_reader *reader, onnx_size term, double offset) 
     if (frl_onnx_is_known(term) || offset == 0) return term + offset;
     if (fabs(offset) > LARGEST) frl_onnx_lack(reader, "too much arithmetic on sizes that vary");
     product whole = product_of(reader, term);
-    double common = fabs(whole.scale);
-    for (double other = fabs(offset), rest; other != 0; common = other, other = rest)
-        rest = fmod(common, other);
+    double common = fabs(whole.scale), other = fabs(offset);
+    while (other != 0) { // Euclid's algorithm.
+        double rest = fmod(common, other);
+        common = other;
+        other = rest;
+    }
     common = copysign(common, whole.scale);
     whole.scale /= common;
     return frl_onnx_times(
