@@ -19,7 +19,7 @@ RISING = ["accuracy", "mean_iou", "gain", "roc_auc", "coverage"]
 class Case:
     name: str
     data: str  # {shared} and {fashion} stand for folders.
-    arguments: str
+    arguments: str  # {beside} is the folder that the data is in.
     metric: str  # Those in RISING must reach the bound, and any other must not pass it.
     bound: float
     long: bool = False  # Over ten seconds for each seed.
@@ -36,6 +36,8 @@ CASES = [
          "--target species --holdout 0.2", "accuracy", 0.95),
     Case("adult", "{shared}/adult/adult.data",
          "--holdout 0.2", "accuracy", 0.845),
+    Case("adult-test", "{shared}/adult/adult.data",
+         "--test {beside}/adult.test", "accuracy", 0.85),
     Case("white-wine", "{shared}/wine-quality/winequality-white.csv",
          "--target quality --holdout 0.2", "rmse", 0.73),
     Case("fashion-one-epoch", "{fashion}",
@@ -87,7 +89,8 @@ def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
         operands = [str(data), *case.arguments.split(), str(seed)] if case.data else [str(seed)]
         return float(run([str(tool.parent / "examples" / case.program), *operands])[case.metric])
     with tempfile.TemporaryDirectory() as folder:
-        call = [str(tool), "train", *case.arguments.split(), "--data", str(data)]
+        flags = [word.format(beside=data.parent) for word in case.arguments.split()]
+        call = [str(tool), "train", *flags, "--data", str(data)]
         call += ["--seed", str(seed), "--out", f"{folder}/model.safetensors", "--json"]
         test = run(call)["test"]
     if case.metric == "rmse_over_last_value":

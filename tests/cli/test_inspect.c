@@ -20,25 +20,32 @@ TEST(the_shared_tables_have_their_published_counts) {
     static const struct {
         const char *file, *flags;
         int rows, columns;
-        const char *column;
-        int missing;
-        const char *class;
-        int count;
+        struct {
+            const char *name;
+            int64_t count;
+        } missing, class;
     } cases[] = {
-        {"penguins/penguins.csv", "--target species", 344, 8, "sex", 11, "Gentoo", 124},
-        {"penguins/penguins_raw.csv", "--target Species", 344, 17, "Body Mass (g)", 2,
-         "Gentoo penguin (Pygoscelis papua)", 124},
-        {"adult/adult.data", "", 32561, 15, "1", 0, ">50K", 7841},
-        {"adult/adult.test", "", 16281, 15, "1", 0, ">50K.", 3846},
-        {"wine-quality/winequality-red.csv", "", 1599, 12, "fixed acidity", 0},
-        {"wine-quality/winequality-white.csv", "", 4898, 12, "quality", 0},
-        {"movielens-small/ratings.csv", "--target rating", 100836, 4, "rating", 0},
-        {"synthetic-control/synthetic_control.data", "", 600, 60, "60", 0},
-        {"tables/AirQualityUCI.csv", "--missing -200", 9357, 15, "CO(GT)", 1683},
-        {"tables/gistemp-global-means.csv", "--target J-D", 143, 19, "DJF", 1},
-        {"tables/worldbank-country-metadata.csv", "--target IncomeGroup", 263, 5, "IncomeGroup",
-         46},
-        {"tables/gapminder.tsv", "--target lifeExp", 1704, 6, "country", 0},
+        {"penguins/penguins.csv", "--target species", 344, 8, {"sex", 11}, {"Gentoo", 124}},
+        {"penguins/penguins_raw.csv",
+         "--target Species",
+         344,
+         17,
+         {"Body Mass (g)", 2},
+         {"Gentoo penguin (Pygoscelis papua)", 124}},
+        {"adult/adult.data", "", 32561, 15, {"1", 0}, {">50K", 7841}},
+        {"adult/adult.test", "", 16281, 15, {"1", 0}, {">50K.", 3846}},
+        {"wine-quality/winequality-red.csv", "", 1599, 12, {"fixed acidity", 0}},
+        {"wine-quality/winequality-white.csv", "", 4898, 12, {"quality", 0}},
+        {"movielens-small/ratings.csv", "--target rating", 100836, 4, {"rating", 0}},
+        {"synthetic-control/synthetic_control.data", "", 600, 60, {"60", 0}},
+        {"tables/AirQualityUCI.csv", "--missing -200", 9357, 15, {"CO(GT)", 1683}},
+        {"tables/gistemp-global-means.csv", "--target J-D", 143, 19, {"DJF", 1}},
+        {"tables/worldbank-country-metadata.csv",
+         "--target IncomeGroup",
+         263,
+         5,
+         {"IncomeGroup", 46}},
+        {"tables/gapminder.tsv", "--target lifeExp", 1704, 6, {"country", 0}},
     };
     const path_text folder = shared_path("data");
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -47,10 +54,10 @@ TEST(the_shared_tables_have_their_published_counts) {
         EXPECT(result_number(done, "rows") == cases[i].rows &&
                    json_array_size(json_object_get(done.results, "columns")) ==
                        (size_t)cases[i].columns &&
-                   count_in(find(done, "columns", cases[i].column), "missing") ==
-                       cases[i].missing &&
-                   (!cases[i].class ||
-                    count_in(find(done, "classes", cases[i].class), "count") == cases[i].count) &&
+                   count_in(find(done, "columns", cases[i].missing.name), "missing") ==
+                       cases[i].missing.count &&
+                   (!cases[i].class.name || count_in(find(done, "classes", cases[i].class.name),
+                                                     "count") == cases[i].class.count) &&
                    !strstr(done.out, "\"fault\""),
                "%s: %s", cases[i].file, done.out);
     }
