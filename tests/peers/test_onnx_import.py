@@ -15,7 +15,7 @@ from binding import Model, Opened, run_tool
 from onnx_sources import TORCH, Causal, Mobile, examples, export, trained
 
 # The newer exporter takes seconds for each, so `make test-onnx` has the rest.
-QUICK = {"flattening", "causal"}
+QUICK = {("flattening", "free"), ("causal", "free"), ("causal", 1), ("gru", 3)}
 ONE_STEP = "optimizer=sgd, learning_rate=0.1, batch=8, epochs=1"
 RECURRENT = {"lstm", "bilstm", "gru", "rnn"}
 
@@ -25,9 +25,9 @@ def cases():
         for batch in ("free", 1, 3):
             yield pytest.param(name, False, batch, id=f"{name}-script-{batch}")
             # It cannot export these, and unrolls the other recurrent layers.
-            if name == "rnn" or (name == "bilstm" and batch == "free"):
+            if name == "rnn" or (name == "bilstm" and batch != 1):
                 continue
-            marks = () if name in QUICK and batch == "free" else pytest.mark.slow
+            marks = () if (name, batch) in QUICK else pytest.mark.slow
             yield pytest.param(name, True, batch, id=f"{name}-dynamo-{batch}", marks=marks)
 
 

@@ -164,6 +164,14 @@ static const onnx_tensor *swap_last(const onnx_tensor *x) {
     return frl_onnx_move_axis(x, x->shape.rank - 1, x->shape.rank - 2);
 }
 
+// As an unrolled cell's first state has, with a row for each example of the batch that was
+// exported.
+static bool has_equal_rows(const onnx_tensor *x) {
+    const int axis = x->shape.rank - 2;
+    return !x->source && x->training != ONNX_LEARNS && x->shape.sizes[axis] > 1 &&
+           frl_onnx_is_level(x, axis);
+}
+
 const onnx_tensor *frl_onnx_matmul(const onnx_tensor *a, const onnx_tensor *b) {
     onnx_reader *reader = a->reader;
     if (!a->shape.rank || !b->shape.rank)
@@ -177,6 +185,9 @@ const onnx_tensor *frl_onnx_matmul(const onnx_tensor *a, const onnx_tensor *b) {
         frl_onnx_pin_equal(reader, left, right);
     if (left != right && frl_onnx_is_known(left) && frl_onnx_is_known(right))
         frl_onnx_invalid(reader, "it multiplies rows of %.0f by columns of %.0f", left, right);
+    const onnx_size rows = a->shape.sizes[a->shape.rank - 2];
+    const bool repeats = has_equal_rows(a) && is_one_matrix(b);
+    if (repeats) a = frl_onnx_slice(a, a->shape.rank - 2, 0, 1, 1);
     bool is_turned = !is_one_matrix(b) && is_one_matrix(a);
     const onnx_tensor *x = is_turned ? swap_last(b) : a, *y = is_turned ? swap_last(a) : b;
     if (is_one_matrix(y)) {
@@ -187,6 +198,11 @@ const onnx_tensor *frl_onnx_matmul(const onnx_tensor *a, const onnx_tensor *b) {
         y = multiply_batches(x, y);
     }
     if (is_turned) y = swap_last(y);
+    if (repeats) {
+        onnx_shape whole = y->shape;
+        whole.sizes[rank - 2] = rows;
+        y = frl_onnx_expand(y, whole);
+    }
     if (a_is_vector) y = frl_onnx_drop_axis(y, rank - 2);
     return b_is_vector ? frl_onnx_drop_axis(y, y->shape.rank - 1) : y;
 }

@@ -239,6 +239,21 @@ static const onnx_tensor *slice_simply(const onnx_tensor *x, int axis, onnx_size
         x->type);
 }
 
+// Axes that only repeat stay so, since one of them may yet turn out to stand for the batch.
+static const onnx_tensor *slice_once(const onnx_tensor *x, int axis, onnx_size first,
+                                     onnx_size count) {
+    const onnx_tensor *least = x;
+    for (int other = 0; other < x->shape.rank && !frl_onnx_is_batched(x); other++) {
+        const onnx_tensor *shrunk =
+            other != axis && x->shape.sizes[other] != 1 ? slice_broadcast(least, other, 1) : NULL;
+        if (shrunk) least = shrunk;
+    }
+    const onnx_tensor *y = slice_simply(least, axis, first, count);
+    onnx_shape shape = x->shape;
+    shape.sizes[axis] = count;
+    return y && least != x ? frl_onnx_expand(y, shape) : y;
+}
+
 // The steps of a slice. Sizes that would take it out of the axis are refused when they are known.
 static const onnx_tensor *slice_steps(onnx_reader *reader, onnx_size size, onnx_size first,
                                       onnx_size count, double step) {
@@ -275,7 +290,7 @@ const onnx_tensor *frl_onnx_slice(const onnx_tensor *x, int axis, onnx_size firs
     }
     const onnx_tensor *y = x->source ? slice_broadcast(x, axis, count) : NULL;
     if (!y && frl_onnx_counts_examples(reader, size)) frl_onnx_mixes_examples(reader);
-    if (!y && x->source && step == 1) y = slice_simply(x, axis, first, count);
+    if (!y && x->source && step == 1) y = slice_once(x, axis, first, count);
     if (y) return y;
     const onnx_tensor *indices = slice_steps(reader, size, first, count, step);
     if (step != 1) indices = frl_onnx_with("multiply", indices, step);

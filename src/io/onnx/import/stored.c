@@ -179,10 +179,33 @@ static bool is_listed_as(onnx_reader *reader, const char *kind, const char *name
     return list && strstr(list, frl_onnx_print(&reader->pool, ": %s target='%s'", kind, name));
 }
 
+// Its optimizer says what it worked a constant out from, as in "['val_1', 'positions']".
+static bool is_folded_from(onnx_reader *reader, const char *kind, const char *name) {
+    const proto_graph *graph = reader->model->graph;
+    const char *list = NULL;
+    for (size_t i = 0; i < graph->n_value_info && !list; i++) {
+        const proto_port *value = graph->value_info[i];
+        if (value->n_metadata_props && strcmp(value->name, name) == 0)
+            list = property(value->metadata_props, value->n_metadata_props,
+                            "pkg.onnxscript.optimizer.folded_from");
+    }
+    for (const char *end; list && (list = strchr(list, '\'')) && (end = strchr(++list, '\''));
+         list = end + 1)
+        if (is_listed_as(reader, kind,
+                         frl_onnx_print(&reader->pool, "%.*s", (int)(end - list), list)))
+            return true;
+    return false;
+}
+
+static bool comes_from(onnx_reader *reader, const char *kind, const char *name) {
+    return is_listed_as(reader, kind, name) ||
+           (is_folded_from(reader, kind, name) && !is_folded_from(reader, "PARAMETER", name));
+}
+
 // Few files say which of their constants were parameters.
 static onnx_training guess_training(onnx_reader *reader, const onnx_tensor *x) {
-    if (!frl_onnx_is_real(x->type) || is_listed_as(reader, "BUFFER", x->origin) ||
-        is_listed_as(reader, "CONSTANT_TENSOR", x->origin))
+    if (!frl_onnx_is_real(x->type) || comes_from(reader, "BUFFER", x->origin) ||
+        comes_from(reader, "CONSTANT_TENSOR", x->origin))
         return ONNX_FIXED;
     double largest = 0;
     frl_strided_walk walk = frl_strided_begin(&x->data, false);
