@@ -8,7 +8,7 @@
 set -eu
 
 # The linters are pinned, because each release finds new faults.
-tools="keras numpy safetensors scipy scikit-learn tensorboard h5py onnx onnxscript timm
+tools="keras numpy pandas safetensors scipy scikit-learn tensorboard h5py onnx onnxscript timm
     pytest ruff==0.16.9 mypy==1.20.0"
 
 from_conda_forge() {
