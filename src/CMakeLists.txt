@@ -4,12 +4,11 @@ if(NOT FERRULE_KERNELS_ONLY)
   list(APPEND patterns layer/*.c layer/expression/*.c data/*.c model/*.c train/*.c train/metrics/*.c)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-add_library(ferrule STATIC ${sources})
-add_library(ferrule::ferrule ALIAS ferrule)
-target_include_directories(ferrule PUBLIC ${PROJECT_SOURCE_DIR}/include)
+ferrule_add_library(ferrule "${PROJECT_DESCRIPTION}" ${sources})
+target_include_directories(ferrule PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(ferrule SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ferrule PRIVATE FRL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferrule PRIVATE ferrule_internal Threads::Threads m)
+target_link_libraries(ferrule PRIVATE PkgConfig::JANSSON Threads::Threads m)
 
 # The CPU kernels are compiled once for each instruction set, and only they get its flags. Those
 # that are written over `real` are compiled again for float64, where AVX-512 shares AVX2's.
@@ -19,11 +18,12 @@ set(real_sources band convolution convolution_weights depthwise matmul matrices 
 list(TRANSFORM real_sources REPLACE ".+" "backend/cpu/kernels/\\0.c")
 
 function(add_kernel_objects name sources definitions)
-  add_library(kernels_${name} OBJECT ${sources})
-  target_compile_definitions(kernels_${name} PRIVATE FRL_ISA=${name} ${definitions})
-  target_compile_options(kernels_${name} PRIVATE ${ARGN})
-  target_link_libraries(kernels_${name} PRIVATE ferrule_internal)
-  target_sources(ferrule PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+  set(objects ferrule_kernels_${name})
+  add_library(${objects} OBJECT ${sources})
+  target_compile_definitions(${objects} PRIVATE FRL_ISA=${name} ${definitions})
+  target_compile_options(${objects} PRIVATE ${ARGN})
+  target_link_libraries(${objects} PRIVATE ferrule_internal)
+  target_sources(ferrule PRIVATE $<TARGET_OBJECTS:${objects}>)
 endfunction()
 
 function(add_kernels isa float64_isa)

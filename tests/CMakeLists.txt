@@ -1,5 +1,5 @@
 # Each tests/FOLDER/test_NAME.c is one cmocka program, named FOLDER_NAME. None needs listing here.
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+ferrule_find(CMOCKA cmocka DEBIAN libcmocka-dev OPTION FERRULE_TESTS)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -47,7 +47,7 @@ if(TARGET io_writes)
 endif()
 
 # The kernels once more, with AVX-512's 16 lanes in plain C. scripts/test_isas.sh runs this.
-get_target_property(kernel_sources kernels_baseline SOURCES)
+get_target_property(kernel_sources ferrule_kernels_baseline SOURCES)
 add_executable(portable_kernels EXCLUDE_FROM_ALL backend/test_kernels.c ${kernel_sources})
 target_compile_definitions(portable_kernels PRIVATE FRL_ISA=portable FRL_ISA_PORTABLE
                                                     FRL_FLOAT64_ISA=baseline_float64)
