@@ -1,4 +1,7 @@
-"""Check that includes point one way: each folder includes only from those before it."""
+"""Check that includes point one way: each folder includes only from those before it.
+
+Of the library, only src/base may include the headers that declare system calls.
+"""
 
 import argparse
 import re
@@ -26,6 +29,7 @@ ALLOWED = {folder: LIBRARY[: index + 1] for index, folder in enumerate(LIBRARY)}
     client: [PUBLIC, client] for client in CLIENTS
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+SYSTEM_HEADER = re.compile(r"(dirent|dlfcn|fcntl|poll|pthread|sched|signal|unistd|sys/.*)\.h")
 
 
 def folder_of(root: Path, file: Path) -> str | None:
@@ -45,6 +49,8 @@ def faults_in(root: Path, file: Path) -> Iterator[str]:
         return
     for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), start=1):
         match = INCLUDE.match(line)
+        if match and SYSTEM_HEADER.fullmatch(match[1]) and folder not in ["src/base", *CLIENTS]:
+            yield f"{file.relative_to(root)}:{number}: system calls belong in src/base"
         header = find_header(root, file, match[1]) if match else None
         if match and header and folder_of(root, header) not in ALLOWED[folder]:
             yield (

@@ -1,8 +1,8 @@
 #include "base/file.h"
 
+#include "base/folder.h"
 #include "base/number.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -212,10 +212,7 @@ void frl_visit_neighbors(const char *path, void (*visit)(void *user, const char 
     char name[FRL_PATH_SIZE] = ".";
     const char *slash = strrchr(path, '/');
     if (slash) frl_format(name, sizeof name, "%.*s", (int)(slash - path) + 1, path);
-    DIR *folder = opendir(name);
-    if (!folder) return;
-    for (const struct dirent *entry; (entry = readdir(folder));) visit(user, entry->d_name);
-    closedir(folder);
+    frl_folder_visit(name, visit, user);
 }
 
 bool frl_file_remove(const char *path) {

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): it declares O_TMPFILE.
 #include "base/store.h"
 
+#include "base/descriptor.h"
 #include "base/number.h"
 
 #include <errno.h>
@@ -58,7 +59,7 @@ ferrule_status frl_store_of_file(frl_store *out, const ferrule_context *context,
                                  int64_t offset, int64_t size_bytes) {
     *out = (frl_store){.bytes.context = context,
                        .size_bytes = size_bytes,
-                       .descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0),
+                       .descriptor = frl_descriptor_copy(descriptor),
                        .offset = offset};
     out->is_on_disk = out->descriptor >= 0;
     return out->is_on_disk ? FERRULE_OK
@@ -87,16 +88,16 @@ void frl_store_free(frl_store *store) {
 
 ferrule_status frl_store_read(void *out, const frl_store *store, int64_t offset,
                               int64_t size_bytes) {
-    if (!store->is_on_disk) memcpy(out, store->bytes.chars + offset, (size_t)size_bytes);
-    for (int64_t done = 0; store->is_on_disk && done < size_bytes;) {
-        ssize_t count = pread(store->descriptor, (char *)out + done, (size_t)(size_bytes - done),
-                              store->offset + offset + done);
-        if (count == 0)
-            return frl_fail(FERRULE_E_SYSTEM, "its file was cut short while in use; start again");
-        if (count < 0 && errno != EINTR)
-            return frl_fail(FERRULE_E_SYSTEM, "cannot read it from the disk: %s", strerror(errno));
-        done += frl_max(count, 0);
+    if (!store->is_on_disk) {
+        memcpy(out, store->bytes.chars + offset, (size_t)size_bytes);
+        return FERRULE_OK;
     }
+    int64_t count =
+        frl_descriptor_read_at(out, store->descriptor, store->offset + offset, size_bytes);
+    if (count < 0)
+        return frl_fail(FERRULE_E_SYSTEM, "cannot read it from the disk: %s", strerror(errno));
+    if (count < size_bytes)
+        return frl_fail(FERRULE_E_SYSTEM, "its file was cut short while in use; start again");
     return FERRULE_OK;
 }
 

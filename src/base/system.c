@@ -75,6 +75,12 @@ frl_float_mode frl_float_mode_enter(void) {
     const uint64_t flush = 1U << 24;
     __asm__ volatile("mrs %0, fpcr" : "=r"(previous));
     __asm__ volatile("msr fpcr, %0" : : "r"(flush));
+#elif defined(__arm__) && defined(__ARM_FP)
+    const uint32_t flush = 1U << 24;
+    uint32_t status = 0;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(status));
+    __asm__ volatile("vmsr fpscr, %0" : : "r"(flush));
+    previous = status;
 #endif
     return previous;
 }
@@ -84,6 +90,8 @@ void frl_float_mode_leave(frl_float_mode previous) {
     _mm_setcsr((unsigned)previous);
 #elif defined(__aarch64__)
     __asm__ volatile("msr fpcr, %0" : : "r"(previous));
+#elif defined(__arm__) && defined(__ARM_FP)
+    __asm__ volatile("vmsr fpscr, %0" : : "r"((uint32_t)previous));
 #else
     (void)previous;
 #endif

@@ -3,7 +3,7 @@
 #define FRL_IO_ARCHIVE_H
 
 #include "base/file.h"
-#include "io/folder.h"
+#include "base/folder.h"
 #include "io/input.h"
 
 typedef struct {

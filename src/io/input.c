@@ -1,11 +1,10 @@
 #include "io/input.h"
 
+#include "base/descriptor.h"
+#include "base/path.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 enum { MOST_BYTES_A_READ = 1 << 30, PATIENCE_MILLISECONDS = 200 };
@@ -21,8 +20,7 @@ static ferrule_status refuse(const frl_input *input) {
 }
 
 static ferrule_status pull_plain(int64_t *count, frl_input *input, void *to, int64_t room) {
-    do *count = read(input->descriptor, to, (size_t)room);
-    while (*count < 0 && errno == EINTR);
+    *count = frl_descriptor_read(to, input->descriptor, room);
     return *count < 0 ? refuse(input) : FERRULE_OK;
 }
 
@@ -105,8 +103,8 @@ ferrule_status frl_input_load(frl_input *input) {
 }
 
 bool frl_input_is_idle(const frl_input *input, int milliseconds) {
-    struct pollfd wanted = {input->descriptor, POLLIN};
-    return input->is_pipe && !input->gzip && poll(&wanted, 1, milliseconds) == 0;
+    return input->is_pipe && !input->gzip &&
+           frl_descriptor_is_idle(input->descriptor, milliseconds);
 }
 
 static ferrule_status read_head(frl_input *input) {
@@ -123,25 +121,26 @@ ferrule_status frl_input_open(frl_input *input, const ferrule_context *context, 
     const bool is_standard = strcmp(path, "-") == 0;
     *input = (frl_input){context, is_standard ? "standard input" : path, .plain_size = -1,
                          .bytes.context = context, .pull = pull_plain};
-    struct stat about;
-    if ((is_standard ? fstat(STDIN_FILENO, &about) : stat(path, &about)) != 0) return refuse(input);
-    input->is_folder = S_ISDIR(about.st_mode) && !is_standard;
+    frl_file_facts file =
+        is_standard ? frl_descriptor_facts(FRL_STANDARD_INPUT) : frl_path_facts(path);
+    if (file.kind == FRL_NO_FILE) return refuse(input);
+    input->is_folder = file.kind == FRL_FOLDER && !is_standard;
     if (input->is_folder) return FERRULE_OK;
     input->descriptor =
-        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+        is_standard ? frl_descriptor_copy(FRL_STANDARD_INPUT) : frl_descriptor_open(path);
     if (input->descriptor < 0) return refuse(input);
     input->is_open = true;
-    input->is_pipe = !S_ISREG(about.st_mode);
+    input->is_pipe = file.kind != FRL_REGULAR_FILE;
     ferrule_status status = read_head(input);
     if (!status && !input->is_pipe && !input->gzip && !is_standard)
-        input->plain_size = about.st_size;
+        input->plain_size = file.size_bytes;
     return status;
 }
 
 void frl_input_close(frl_input *input) {
     if (input->gzip) inflateEnd(&input->gzip->stream);
     frl_release(input->context, input->gzip);
-    if (input->is_open) close(input->descriptor);
+    if (input->is_open) frl_descriptor_close(input->descriptor);
     input->gzip = NULL;
     input->is_open = false;
     frl_text_free(&input->bytes);

@@ -1,13 +1,13 @@
 // Tells the formats of data files apart, and hands each to its reader.
 #include "io/format.h"
 
+#include "base/path.h"
 #include "io/table/dates.h"
 #include "model/model.h"
 
 #include <ferrule/io.h>
 
 #include <string.h>
-#include <sys/stat.h>
 
 // The first to recognise an input reads it.
 static const frl_data_format *const formats[] = {
@@ -177,10 +177,9 @@ ferrule_status ferrule_data_open_for(ferrule_data **out, const ferrule_model *mo
 }
 
 bool ferrule_data_has_test_set(const char *path) {
-    struct stat about;
+    frl_file_kind kind = path ? frl_path_facts(path).kind : FRL_NO_FILE;
     // To look into a pipe would use it up.
-    if (!path || stat(path, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISDIR(about.st_mode)))
-        return false;
+    if (kind != FRL_REGULAR_FILE && kind != FRL_FOLDER) return false;
     frl_input input;
     const frl_data_format *format = NULL;
     bool has = !frl_input_open(&input, NULL, path) &&

@@ -3,8 +3,8 @@
 #ifndef FRL_IO_ARRAY_MEMBERS_H
 #define FRL_IO_ARRAY_MEMBERS_H
 
+#include "base/folder.h"
 #include "data/feed.h"
-#include "io/folder.h"
 
 typedef enum { FRL_PART_WHOLE, FRL_PART_TRAIN, FRL_PART_TEST, FRL_PART_VALIDATION } frl_part;
 

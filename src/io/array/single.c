@@ -2,10 +2,10 @@
 #include "io/format.h"
 
 #include "base/number.h"
+#include "base/path.h"
 #include "io/array/layout.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static bool recognize(const frl_input *input) {
     return frl_npy_recognize(&input->bytes) || frl_idx_recognize(&input->bytes) ||
@@ -23,7 +23,7 @@ static bool find_idx_labels(char out[FRL_PATH_SIZE], const char *path) {
     frl_format(out, FRL_PATH_SIZE, "%s", path);
     char *slash = strrchr(out, '/'), *name = slash ? slash + 1 : out;
     replace_in(name, "idx3", "idx1");
-    return replace_in(name, "images", "labels") && access(out, F_OK) == 0;
+    return replace_in(name, "images", "labels") && frl_path_facts(out).kind != FRL_NO_FILE;
 }
 
 // As in a table, a column of zeros and ones holds classes, whatever type its neighbours forced on

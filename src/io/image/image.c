@@ -1,8 +1,9 @@
 #include "io/image/image.h"
 
+#include "base/path.h"
+
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     MOST_PIXELS = 1 << 27,      // More than any telephone's camera has.
@@ -53,14 +54,14 @@ static ferrule_status check_size(frl_image_size size, int64_t file_bytes) {
 static ferrule_status decode_file(frl_image *image, FILE *file, int64_t least_side) {
     uint8_t head[SIGNATURE_SIZE];
     size_t length = fread(head, 1, sizeof head, file);
-    struct stat about;
-    if (ferror(file) || fstat(fileno(file), &about) != 0 || fseek(file, 0, SEEK_SET) != 0)
+    frl_file_facts facts = frl_stream_facts(file);
+    if (ferror(file) || facts.kind == FRL_NO_FILE || fseek(file, 0, SEEK_SET) != 0)
         return frl_fail(FERRULE_E_SYSTEM, "%s", strerror(errno));
     frl_image_decoder *decoder = find_decoder(head, length);
     if (!decoder)
         return frl_fail(FERRULE_E_FORMAT, "it is %s", length ? "neither PNG nor JPEG" : "empty");
     ferrule_status status = decoder(image, file, least_side);
-    return status ? status : check_size(image->size, about.st_size);
+    return status ? status : check_size(image->size, facts.size_bytes);
 }
 
 static ferrule_status decode(frl_image *image, const char *path, int64_t least_side) {

@@ -3,6 +3,7 @@
 #include "io/format.h"
 
 #include "base/number.h"
+#include "base/path.h"
 #include "io/array/members.h"
 #include "io/image/album.h"
 #include "io/image/image.h"
@@ -11,7 +12,6 @@
 #include "model/adapt.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static const frl_choice channel_counts[] = {{"auto", 0}, {"1", 1}, {"3", 3}, {0}};
 static const frl_choice policies[] = {
@@ -62,9 +62,8 @@ typedef enum { NO_IMAGES, LOOSE_IMAGES, CLASS_FOLDERS } contents;
 static ferrule_status look_in(contents *out, const frl_input *folder, const char *name) {
     char path[FRL_PATH_SIZE];
     size_t length = frl_format(path, sizeof path, "%s/%s", folder->path, name);
-    struct stat about;
     *out = NO_IMAGES;
-    if (stat(path, &about) != 0 || !S_ISDIR(about.st_mode)) return FERRULE_OK;
+    if (frl_path_facts(path).kind != FRL_FOLDER) return FERRULE_OK;
     frl_names first = {.text.context = folder->context};
     ferrule_status status = frl_find_images(&first, path, 1);
     if (first.count)

@@ -1,11 +1,11 @@
 #include "io/image/walk.h"
 
+#include "base/folder.h"
+#include "base/path.h"
 #include "data/cell.h"
-#include "io/folder.h"
 #include "io/image/image.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static bool is_named_like_an_image(const char *name) {
     static const char *const endings[] = {".png",  ".jpg", ".jpeg", ".gif",  ".bmp",
@@ -27,13 +27,11 @@ static bool starts_like_an_image(const char *path) {
 
 // Whether a link has led back to a folder on the way here, which starts `root_length` bytes in.
 static bool is_loop(char *path, size_t root_length) {
-    struct stat own, other;
+    frl_file_facts own = frl_path_facts(path);
     bool found = false;
-    if (stat(path, &own) != 0) return false;
     for (char *slash = path + root_length; slash && *slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        found |=
-            stat(path, &other) == 0 && other.st_dev == own.st_dev && other.st_ino == own.st_ino;
+        found |= frl_is_same_file(own, frl_path_facts(path));
         *slash = '/';
     }
     return found;

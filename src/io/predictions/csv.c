@@ -1,6 +1,7 @@
 // Predictions as CSV: a header, then a row for each example, or for each real step.
 #include "io/predictions/batches.h"
 
+#include "base/descriptor.h"
 #include "base/number.h"
 #include "base/unicode.h"
 
@@ -8,7 +9,6 @@
 #include <float.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 // Appends a cell and a comma. A spreadsheet runs a cell that starts like a formula, even in quotes,
 // so such text gets the apostrophe that marks it as text.
@@ -225,7 +225,9 @@ static void make_printable(char *rows) {
 static ferrule_status emit(frl_output *file, FILE *stream, frl_text *text) {
     size_t size = (size_t)text->length;
     if (text->status) return text->status;
-    if (size && isatty(stream ? fileno(stream) : file->descriptor)) make_printable(text->chars);
+    if (size &&
+        (stream ? frl_stream_is_terminal(stream) : frl_descriptor_is_terminal(file->descriptor)))
+        make_printable(text->chars);
     if (!stream) {
         frl_output_write(file, text->chars, size);
         return file->status;

@@ -2,11 +2,10 @@
 #include "io/report/writer.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/number.h"
 
-#include <errno.h>
 #include <float.h>
-#include <sys/stat.h>
 #include <time.h>
 
 // The numbers of the fields that are used, from TensorFlow's event.proto and summary.proto.
@@ -183,18 +182,6 @@ static ferrule_status write_event(void *state, json_t *record) {
     return emit(writer, record, step);
 }
 
-static ferrule_status make_folders(const char *path) {
-    for (size_t length = 1; length <= strlen(path); length++) {
-        if (path[length] && path[length] != '/') continue;
-        char folder[FRL_PATH_SIZE];
-        frl_format(folder, sizeof folder, "%.*s", (int)length, path);
-        if (mkdir(folder, 0777) != 0 && errno != EEXIST && !path[length])
-            return frl_fail(FERRULE_E_SYSTEM, "cannot make the folder '%s': %s", path,
-                            strerror(errno));
-    }
-    return FERRULE_OK;
-}
-
 // TensorBoard reads a folder's files in the order of their names.
 static ferrule_status open_events(void *state, const frl_destination *to) {
     event_writer *writer = state;
@@ -206,12 +193,12 @@ static ferrule_status open_events(void *state, const frl_destination *to) {
             remainder = remainder >> 1 ^ (remainder & 1) * 0x82F63B78U;
         writer->remainders[byte] = remainder;
     }
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    struct timespec now = {0};
+    (void)timespec_get(&now, TIME_UTC);
     char path[FRL_PATH_SIZE + 64];
     frl_format(path, sizeof path, "%s/events.out.tfevents.%010lld.%09ld", to->path,
                (long long)now.tv_sec, now.tv_nsec);
-    ferrule_status status = make_folders(to->path);
+    ferrule_status status = frl_folder_make(to->path);
     return status ? status : frl_output_open_growing(&writer->file, path, true);
 }
 

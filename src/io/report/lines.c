@@ -1,11 +1,11 @@
 // Each record as a line of JSON, which is in the file as soon as it is made.
 #include "io/report/writer.h"
 
+#include "base/descriptor.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
     frl_output file;
@@ -25,11 +25,10 @@ static long long step_of(const char *line) {
 
 // A run that was killed went on beyond its checkpoint, and may have left half a line.
 static void cut_after(const frl_output *file, int64_t step) {
-    struct stat about;
-    bool is_file = fstat(file->descriptor, &about) == 0 && S_ISREG(about.st_mode);
+    bool is_file = frl_descriptor_facts(file->descriptor).kind == FRL_REGULAR_FILE;
     FILE *stream = is_file ? fopen(file->path, "rbe") : NULL;
     if (!stream) return;
-    off_t kept = 0;
+    int64_t kept = 0;
     bool starts_line = true;
     for (char piece[4096]; fgets(piece, sizeof piece, stream);) {
         if (starts_line && step_of(piece) > step) break;
@@ -37,8 +36,8 @@ static void cut_after(const frl_output *file, int64_t step) {
         if (starts_line) kept = ftello(stream);
     }
     bool is_read = !ferror(stream);
-    if (fclose(stream) == 0 && is_read && ftruncate(file->descriptor, kept) != 0)
-        return; // Then some steps are there twice.
+    // Should this fail, some steps are there twice.
+    if (fclose(stream) == 0 && is_read) (void)frl_descriptor_truncate(file->descriptor, kept);
 }
 
 static ferrule_status open_lines(void *state, const frl_destination *to) {

@@ -4,9 +4,8 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "base/path.h"
 #include "base/system.h"
-
-#include <sys/stat.h>
 
 // The files of page/, which the build turns into these.
 extern const unsigned char frl_page_style[], frl_page_script[];
@@ -82,8 +81,7 @@ static void restore(page_writer *writer, json_t *run) {
 
 // A page that is absent, or is not ours, has no history to give.
 static void take_up_history(page_writer *writer) {
-    struct stat about;
-    if (stat(writer->to.path, &about) != 0 || !S_ISREG(about.st_mode) ||
+    if (frl_path_facts(writer->to.path).kind != FRL_REGULAR_FILE ||
         frl_file_read(&writer->page, writer->to.path))
         return;
     const char *start = strstr(writer->page.chars, before_run);

@@ -1,10 +1,10 @@
 // The listener that makes a run's records, and hands them to its writers.
+#include "base/path.h"
 #include "io/report/probe.h"
 #include "io/report/writer.h"
 
 #include <ferrule/record.h>
 
-#include <sys/stat.h>
 #include <time.h>
 
 enum { PAGE, EVENTS, LINES, WRITERS };
@@ -60,8 +60,8 @@ static json_t *count_or_null(double count) {
 // Makes a record of `members`, and frees those. Hours of training are worth more than their
 // record, so once that has begun, a writer that fails is only given up.
 static ferrule_status emit(recorder *self, const char *event, json_t *members) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    struct timespec now = {0};
+    (void)timespec_get(&now, TIME_UTC);
     json_t *record = json_pack(
         "{sI ss sf sf}", "step", (json_int_t)frl_steps_done(self->trainer), "event", event, "time",
         (double)now.tv_sec + 1e-9 * (double)now.tv_nsec, "seconds", figure(self, "seconds"));
@@ -184,9 +184,9 @@ static ferrule_status listen(void *user, ferrule_trainer *trainer, ferrule_event
 }
 
 static bool are_one_file(const char *a, const char *b) {
-    struct stat first, second;
-    if (stat(a, &first) != 0 || stat(b, &second) != 0) return *a && strcmp(a, b) == 0;
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    frl_file_facts first = frl_path_facts(a), second = frl_path_facts(b);
+    if (first.kind == FRL_NO_FILE || second.kind == FRL_NO_FILE) return *a && strcmp(a, b) == 0;
+    return first.kind == FRL_REGULAR_FILE && frl_is_same_file(first, second);
 }
 
 static ferrule_status check_paths(const recorder *self) {

@@ -3,11 +3,11 @@
 // for each step, and the label on each case's last.
 #include "io/format.h"
 
+#include "base/folder.h"
 #include "base/number.h"
 #include "base/unicode.h"
 #include "io/encoding.h"
 
-#include <dirent.h>
 #include <string.h>
 
 typedef struct {
@@ -200,23 +200,24 @@ static bool has_ending(const char *name, const char *ending) {
 }
 
 typedef struct {
+    const char *ending;
     int64_t count;
     char name[FRL_PATH_SIZE / 8];
 } folder_part;
 
+static void consider_file(void *user, const char *name) {
+    folder_part *part = user;
+    if (*name == '.' || !has_ending(name, part->ending)) return;
+    size_t length = strlen(name), best = strlen(part->name);
+    if (part->count++ == 0 || length < best || (length == best && strcmp(name, part->name) < 0))
+        frl_format(part->name, sizeof part->name, "%s", name);
+}
+
 // Counts a folder's training or test files, and picks the one with the shortest name: the archives
 // keep altered copies, such as NAME_eq_TRAIN.ts, beside the originals.
 static folder_part find_part(const frl_input *input, bool for_test) {
-    folder_part part = {0};
-    DIR *folder = input->is_folder ? opendir(input->path) : NULL;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-        if (*name == '.' || !has_ending(name, for_test ? "_test.ts" : "_train.ts")) continue;
-        size_t length = strlen(name), best = strlen(part.name);
-        if (part.count++ == 0 || length < best || (length == best && strcmp(name, part.name) < 0))
-            frl_format(part.name, sizeof part.name, "%s", name);
-    }
-    if (folder) closedir(folder);
+    folder_part part = {for_test ? "_test.ts" : "_train.ts"};
+    if (input->is_folder) frl_folder_visit(input->path, consider_file, &part);
     return part;
 }
 

@@ -1,14 +1,12 @@
 // The tensors that a file stores, in itself or in files beside it.
 #include "io/onnx/import/tensor.h"
 
+#include "base/descriptor.h"
 #include "base/number.h"
+#include "base/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // Nothing is trained to be this large, but attention masks are.
 #define LEAST_MASK 1e4
@@ -37,7 +35,7 @@ static const char *property(proto_property *const *list, size_t count, const cha
 static const char *real_folder(onnx_pool *pool, const char *path, bool follows) {
     char *resolved = frl_onnx_allocate(pool, 1, FRL_PATH_SIZE),
          *copy = frl_onnx_print(pool, "%s", path);
-    if (!realpath(follows ? copy : dirname(copy), resolved)) return "";
+    if (!frl_path_resolve(resolved, follows ? copy : dirname(copy))) return "";
     return follows ? dirname(resolved) : resolved;
 }
 
@@ -75,13 +73,11 @@ static int64_t external_number(onnx_reader *reader, const proto_tensor *stored, 
 
 // Returns 0 or an error's number.
 static int read_part(char *bytes, const char *path, int64_t offset, int64_t size_bytes) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC), error = descriptor < 0 ? errno : 0;
-    for (int64_t done = 0; !error && done < size_bytes;) {
-        ssize_t count = pread(descriptor, bytes + done, (size_t)(size_bytes - done), offset + done);
-        if (count == 0 || (count < 0 && errno != EINTR)) error = count ? errno : EIO;
-        done += frl_max(count, 0);
-    }
-    if (descriptor >= 0) close(descriptor);
+    int descriptor = frl_descriptor_open(path);
+    if (descriptor < 0) return errno;
+    int64_t count = frl_descriptor_read_at(bytes, descriptor, offset, size_bytes);
+    int error = count < 0 ? errno : count < size_bytes ? EIO : 0;
+    frl_descriptor_close(descriptor);
     return error;
 }
 
@@ -93,13 +89,13 @@ static const void *read_external(onnx_reader *reader, const proto_tensor *stored
     if (external_number(reader, stored, "length", size_bytes) != size_bytes)
         frl_onnx_invalid(reader, "the length of tensor '%.80s' does not suit its shape",
                          stored->name);
-    struct stat about;
-    if (stat(path, &about) != 0)
+    frl_file_facts file = frl_path_facts(path);
+    if (file.kind == FRL_NO_FILE)
         frl_onnx_stop(
             pool, frl_fail(FERRULE_E_SYSTEM,
                            "cannot read its weights in '%s': %s; keep that file beside the model",
                            path, strerror(errno)));
-    if (!S_ISREG(about.st_mode) || offset > about.st_size - size_bytes)
+    if (file.kind != FRL_REGULAR_FILE || offset > file.size_bytes - size_bytes)
         frl_onnx_stop(
             pool,
             frl_fail(FERRULE_E_FORMAT,

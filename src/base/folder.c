@@ -1,4 +1,6 @@
-#include "io/folder.h"
+#include "base/folder.h"
+
+#include "base/number.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -35,4 +37,23 @@ ferrule_status frl_folder_list(frl_names *names, const char *path) {
 
 ferrule_status frl_folder_list_folders(frl_names *names, const char *path) {
     return list(names, path, S_IFDIR);
+}
+
+void frl_folder_visit(const char *path, void (*visit)(void *user, const char *name), void *user) {
+    DIR *folder = opendir(path);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) visit(user, entry->d_name);
+    closedir(folder);
+}
+
+ferrule_status frl_folder_make(const char *path) {
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if (path[length] && path[length] != '/') continue;
+        char folder[FRL_PATH_SIZE];
+        frl_format(folder, sizeof folder, "%.*s", (int)length, path);
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST && !path[length])
+            return frl_fail(FERRULE_E_SYSTEM, "cannot make the folder '%s': %s", path,
+                            strerror(errno));
+    }
+    return FERRULE_OK;
 }
