@@ -13,7 +13,9 @@
     X(gradcheck)                                                                                   \
     X(bench)                                                                                       \
     X(layers)                                                                                      \
-    X(options)
+    X(options)                                                                                     \
+    X(manual)                                                                                      \
+    X(completion)
 
 #define DECLARE(name) extern const command name##_command;
 #define ADDRESS(name) &name##_command,

@@ -7,7 +7,7 @@
 void print_overview(FILE *stream) {
     fputs("Usage: ferrule COMMAND [ARGUMENTS]\n\nTrains and runs neural networks.\n\n", stream);
     for (const command *const *each = commands; *each; each++)
-        fprintf(stream, "  %-11s%s\n", (*each)->name, (*each)->summary);
+        fprintf(stream, "  %-12s%s\n", (*each)->name, (*each)->summary);
     fputs("\nTo begin:  ferrule train --data table.csv --target COLUMN --holdout 0.2\n"
           "See also:  ferrule COMMAND --help, ferrule --version\n",
           stream);

@@ -63,6 +63,20 @@ if(TARGET ferrule_cli)
   install(TARGETS ferrule_cli)
 endif()
 
+# The tool writes its own man page and completions, so a cross build has them only under an emulator.
+function(install_document name folder)
+  add_custom_command(OUTPUT ${staged}/${name} DEPENDS ferrule_cli COMMAND ferrule_cli ${ARGN} > ${staged}/${name})
+  target_sources(ferrule_documents PRIVATE ${staged}/${name})
+  install(FILES ${staged}/${name} DESTINATION ${folder})
+endfunction()
+
+if(TARGET ferrule_cli AND (CMAKE_CROSSCOMPILING_EMULATOR OR NOT CMAKE_CROSSCOMPILING))
+  add_custom_target(ferrule_documents ALL)
+  install_document(ferrule.1 ${CMAKE_INSTALL_MANDIR}/man1 manual)
+  install_document(ferrule ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)
+  install_document(_ferrule ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions completion zsh)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   list(REMOVE_DUPLICATES development_packages)
   list(JOIN development_packages ", " CPACK_DEBIAN_PACKAGE_SUGGESTS) # To link statically.

@@ -17,7 +17,7 @@ packages_of() {
         libjansson-dev libxxhash-dev zlib1g-dev libzip-dev libjpeg-dev libspng-dev \
         libhdf5-dev libprotobuf-c-dev protobuf-c-compiler ;;
     demo) echo dataset-fashion-mnist ;;
-    test) echo libcmocka-dev libonnx-testdata locales dataset-fashion-mnist ;;
+    test) echo libcmocka-dev libonnx-testdata locales groff-base zsh dataset-fashion-mnist ;;
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
