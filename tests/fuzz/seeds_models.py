@@ -103,7 +103,7 @@ def model_files(scratch):
         flags = "--data", scratch / "data", "--epochs", 1, "--batch", 2, "--out", path
         run_tool("train", scratch / "model.json", *flags)
         yield opened_up(path), pattern, "dtype=float32", "resume=true, epochs=3"
-    yield opened_up(ROOT / "tests/model/format-1.safetensors"), pattern
+    yield opened_up(ROOT / "tests/model/formats/1-table.safetensors"), pattern
     yield pytorch_weights(), pattern, "partial_weights=true"
 
 

@@ -82,34 +82,6 @@ TEST(a_loaded_model_predicts_the_same_bits) {
     free_images(&images);
 }
 
-// The file was written by version 0.1.0 and must never be made again. The probabilities are
-// NumPy's, from its tensors and metadata.
-TEST(a_file_of_format_1_still_predicts_and_resumes) {
-    static const double expected[] = {0.27137264, 0.27731041, 0.45131695};
-    ferrule_model *model = NULL;
-    ferrule_predictor *predictor = NULL;
-    double chances[COUNT(expected)];
-    EXPECT_OK(
-        ferrule_model_load(&model, NULL, SOURCE_FOLDER "/tests/model/format-1.safetensors", NULL));
-    EXPECT_OK(ferrule_predictor_new(&predictor, model, NULL));
-    EXPECT_OK(ferrule_predict_record(predictor, NULL, (const char *[]){"400.5", "green"}, 2));
-    EXPECT_OK(ferrule_predictor_get_output(chances, predictor, NULL, FERRULE_FLOAT64, 3));
-    for (size_t i = 0; i < COUNT(expected); i++)
-        EXPECT_NEAR("chance", chances[i], expected[i], 1e-5);
-    assert_string_equal(ferrule_model_class_name(model, NULL, 2), "melon");
-    ferrule_predictor_free(predictor);
-
-    ferrule_data *table = NULL;
-    ferrule_trainer *trainer = NULL;
-    EXPECT_OK(new_fruit_table(&table, NULL, 30));
-    EXPECT_OK(ferrule_trainer_new(&trainer, model, table, "resume=true, epochs=4"));
-    EXPECT_NEAR("epoch", ferrule_trainer_figure(trainer, "epoch"), 3, 0);
-    EXPECT_OK(ferrule_trainer_step(trainer));
-    ferrule_trainer_free(trainer);
-    ferrule_data_free(table);
-    ferrule_model_free(model);
-}
-
 TEST(memory_may_have_any_alignment_and_be_freed_at_once) {
     model_file file = fruit_file();
     for (size_t shift = 0; shift < 9; shift++) {
@@ -240,7 +212,6 @@ TEST(a_failed_save_keeps_the_old_file) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loaded_model_predicts_the_same_bits),
-        cmocka_unit_test(a_file_of_format_1_still_predicts_and_resumes),
         cmocka_unit_test(memory_may_have_any_alignment_and_be_freed_at_once),
         cmocka_unit_test(float32_goes_to_float64_and_back_unchanged),
         cmocka_unit_test(weights_too_large_for_float32_are_not_converted),
