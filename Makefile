@@ -5,6 +5,7 @@
 #   make test             the C tests
 #   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
 #   make test-faults      fail every allocation and write, kill 200 runs, predict a million times
+#   make test-mpi         train on several ranks, failing each allocation and exchange
 #   make test-isas        the kernels of processors that this one is not, under emulation (long)
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
 #   make test-accuracy    train on real data sets and check the scores (long)
@@ -24,8 +25,8 @@ THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
-.PHONY: all demo test test-sanitizers test-faults test-isas test-peers test-accuracy test-onnx \
-    fuzz bench lint format clean
+.PHONY: all demo test test-sanitizers test-faults test-mpi test-isas test-peers test-accuracy \
+    test-onnx fuzz bench lint format clean
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
 
 all:
@@ -54,6 +55,11 @@ test-faults:
 	$(call build,dev)
 	FERRULE_LONG_TESTS=1 ctest --preset dev --verbose \
 	    -R '^(io_allocations|io_writes|cli_kills|model_long_service)$$'
+
+test-mpi:
+	@scripts/install.sh build test mpi
+	$(call build,dev)
+	FERRULE_LONG_TESTS=1 ctest --preset dev --verbose -R '^(mpi|train_rank)_'
 
 test-isas:
 	@scripts/install.sh build test emulation

@@ -3,6 +3,7 @@
 #include "flags.h"
 #include "message.h"
 #include "profile.h"
+#include "ranks.h"
 #include "report.h"
 #include "synthetic.h"
 
@@ -97,6 +98,8 @@ static exit_status prepare(benchmark *bench) {
         return fail(WRONG_CALL, "--length is for random examples; those of --data have their own");
     if (given(call, "infer") && given(call, "memory_limit"))
         return fail(WRONG_CALL, "--memory-limit is for training; with --infer, lower --batch");
+    if (given(call, "infer") && rank_count() > 1)
+        return fail(WRONG_CALL, "ranks do not predict together; leave out --infer, or add --alone");
     exit_status status = open_adapted_model(call);
     if (!status)
         status = check_training(
@@ -146,6 +149,27 @@ static exit_status measure(benchmark *bench, double duration, size_t least_steps
     return SUCCESS;
 }
 
+// The first rank decides when to stop, and the others keep step with it until then.
+static exit_status finish_together(const benchmark *bench) {
+    ferrule_status status = FERRULE_OK;
+    if (is_first_rank()) ferrule_trainer_stop(bench->trainer);
+    while (!status && !ferrule_trainer_done(bench->trainer))
+        status = ferrule_trainer_step(bench->trainer);
+    return check(status);
+}
+
+// These are means over every step, those of the warm-up too.
+static void add_exchanges(const benchmark *bench, double steps) {
+    json_t *results = bench->call->results;
+    const ferrule_trainer *trainer = bench->trainer;
+    set_count(results, "ranks", rank_count());
+    set_number(results, "exchanges", ferrule_trainer_figure(trainer, "exchanges") / steps);
+    set_number(results, "exchanged_bytes",
+               ferrule_trainer_figure(trainer, "exchanged_bytes") / steps);
+    set_number(results, "exchange_ms",
+               1e3 * ferrule_trainer_figure(trainer, "exchange_seconds") / steps);
+}
+
 static int compare_times(const void *a, const void *b) {
     double first = *(const double *)a, second = *(const double *)b;
     return (first > second) - (first < second);
@@ -174,14 +198,24 @@ static exit_status add_profile(const benchmark *bench) {
     return check(status);
 }
 
+static exit_status time_steps(benchmark *bench) {
+    invocation *call = bench->call;
+    bool has_company = rank_count() > 1;
+    double duration = given_number(call, "seconds", 2);
+    double before = has_company ? ferrule_trainer_figure(bench->trainer, "step") : 0;
+    exit_status status = measure(bench, duration / 10, WARM_UP_STEPS);
+    if (!status) status = measure(bench, duration, BATCHES);
+    if (!status && has_company) status = finish_together(bench);
+    if (status) return status;
+    call->results = conclude(bench);
+    if (has_company) add_exchanges(bench, ferrule_trainer_figure(bench->trainer, "step") - before);
+    return given(call, "profile") ? add_profile(bench) : SUCCESS;
+}
+
 static exit_status run(invocation *call) {
     benchmark bench = {.call = call};
-    double duration = given_number(call, "seconds", 2);
     exit_status status = prepare(&bench);
-    if (!status) status = measure(&bench, duration / 10, WARM_UP_STEPS);
-    if (!status) status = measure(&bench, duration, BATCHES);
-    if (!status) call->results = conclude(&bench);
-    if (!status && given(call, "profile")) status = add_profile(&bench);
+    if (!status) status = is_first_rank() ? time_steps(&bench) : finish_together(&bench);
     ferrule_trainer_free(bench.trainer);
     ferrule_predictor_free(bench.predictor);
     ferrule_data_free(call->data); // Before the arrays that it points to.
@@ -204,6 +238,12 @@ static void print(const invocation *call) {
            number_in(results, "steps") < 1000 ? "slowest" : "99.9th percentile",
            number_in(results, "ms_99_9"), count_text(number_in(results, "parameters")).chars,
            text_in(results, "dtype"), text_in(results, "isa"));
+    if (rank_count() > 1)
+        printf("%d ranks: in each step, one makes %.3g exchanges of %s in all, and spends %.3g ms "
+               "on them\n",
+               rank_count(), number_in(results, "exchanges"),
+               bytes_text(number_in(results, "exchanged_bytes")).chars,
+               number_in(results, "exchange_ms"));
 }
 
 const command bench_command = {
@@ -212,7 +252,7 @@ const command bench_command = {
     .operand = "MODEL",
     .details = "Gives the median time of the step that 'train' runs, batch assembly included, over "
                "at least 8 batches after a warm-up, and the 99.9th percentile. No file is written.",
-    .flags = {flags, data_flags, compute_flags, common_flags},
+    .flags = {flags, data_flags, compute_flags, rank_flags, common_flags},
     .run = run,
     .print = print,
 };

@@ -58,7 +58,7 @@ typedef struct {
     json_t *results; // Printed if set, even after a failure.
 } invocation;
 
-enum { MOST_FLAG_TABLES = 5 };
+enum { MOST_FLAG_TABLES = 6 };
 
 struct command {
     const char *name, *summary;

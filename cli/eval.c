@@ -2,6 +2,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "ranks.h"
 #include "report.h"
 
 static const flag flags[] = {
@@ -48,8 +49,8 @@ static exit_status run(invocation *call) {
     if (!status) status = open_data(call, "test");
     if (!status) status = settle_imported(call);
     if (!status)
-        status = check_flags(ferrule_model_evaluate(&report, call->model, call->data, "%s",
-                                                    call->options[FOR_WORK]));
+        status = check_flags(ferrule_model_evaluate(&report, call->model, call->data,
+                                                    "%s collective=true", call->options[FOR_WORK]));
     call->results = report_take(report);
     return status;
 }
@@ -65,7 +66,7 @@ const command eval_command = {
     .operand = "MODEL",
     .details = "A classifier reports its accuracy, the figures of each class, its confusion matrix "
                "and its calibration. Any other model reports its errors in the target's own unit.",
-    .flags = {flags, data_flags, compute_flags, common_flags},
+    .flags = {flags, data_flags, compute_flags, rank_flags, common_flags},
     .run = run,
     .print = print,
 };

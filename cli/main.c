@@ -2,6 +2,7 @@
 #include "help.h"
 #include "message.h"
 #include "plain.h"
+#include "ranks.h"
 #include "signals.h"
 #include "suggest.h"
 
@@ -25,12 +26,12 @@ static exit_status find_command(invocation *call, const char *name) {
                : fail(WRONG_CALL, "unknown command '%s'; see 'ferrule --help'", name);
 }
 
-static exit_status run_command(invocation *call) {
-    exit_status status = check_flags(
-        ferrule_context_new(&call->context, "threads=0, %s", call->options[FOR_CONTEXT]));
+static exit_status run_command(invocation *call, char **arguments) {
+    exit_status status = start_context(call, arguments);
     if (status) return status;
     ferrule_context_set_log(call->context, print_log, NULL);
-    status = call->command->run(call);
+    status = conclude_ranks(call, call->command->run(call));
+    if (!is_first_rank() || (status && rank_count() > 1)) return status;
     if (call->results && given(call, "json")) {
         print_json(call->results);
     } else if (call->results) {
@@ -39,7 +40,8 @@ static exit_status run_command(invocation *call) {
     return status;
 }
 
-static exit_status dispatch(invocation *call, char *const *arguments) {
+static exit_status dispatch(invocation *call, char **all_arguments) {
+    char *const *arguments = all_arguments + (*all_arguments != NULL);
     const char *first = arguments[0];
     if (!first) {
         print_overview(stderr);
@@ -57,7 +59,7 @@ static exit_status dispatch(invocation *call, char *const *arguments) {
     exit_status status = find_command(call, helps ? arguments[1] : first);
     if (!status && !helps) status = parse_arguments(call, arguments + 1);
     if (status) return status;
-    if (!helps && !given(call, "help")) return run_command(call);
+    if (!helps && !given(call, "help")) return run_command(call, all_arguments);
     print_help(call->command);
     return SUCCESS;
 }
@@ -90,12 +92,14 @@ static exit_status flush_results(void) {
 }
 
 int main(int count, char **arguments) {
+    (void)count;
     occupy_standard_streams();
     ignore_write_signals();
     invocation call = {0};
-    exit_status status = dispatch(&call, arguments + (count > 0));
+    exit_status status = dispatch(&call, arguments);
     if (!status) status = flush_results();
     invocation_free(&call);
+    leave_ranks();
     pass_on_stop_request();
     return (int)status;
 }

@@ -15,6 +15,11 @@ exit_status check_flags(ferrule_status status);
 
 void print_log(void *user, ferrule_log_level level, const char *message);
 
+// Ranks agree on one error to print, so until it is released, `fail` only keeps the first. A rank
+// that `is_silent` prints no notes or warnings either.
+void hold_messages(bool is_silent);
+const char *release_error(void);
+
 // Returns `block`, or ends the process if it is NULL.
 void *allocated(void *block);
 

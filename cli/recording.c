@@ -3,6 +3,7 @@
 #include "files.h"
 #include "flags.h"
 #include "message.h"
+#include "ranks.h"
 #include "report.h"
 
 #include <string.h>
@@ -35,7 +36,8 @@ static void append_name(short_text *text, const char *path) {
 
 exit_status start_recording(const invocation *call, ferrule_trainer *trainer,
                             const ferrule_data *test) {
-    if (!given(call, "report") && !given(call, "tensorboard") && !given(call, "log"))
+    if (!is_first_rank() ||
+        !(given(call, "report") || given(call, "tensorboard") || given(call, "log")))
         return SUCCESS;
     short_text title = {0};
     append_name(&title, call->operand ? call->operand : "Training");

@@ -7,6 +7,7 @@
 #include "plain.h"
 #include "profile.h"
 #include "progress.h"
+#include "ranks.h"
 #include "recording.h"
 #include "report.h"
 #include "resume.h"
@@ -34,6 +35,8 @@ static const flag flags[] = {
     {"schedule", "NAME[OPTIONS]", TEXT, FOR_WORK,
      "How the learning rate changes, such as cosine or 'step[every=10, per=epoch]'."},
     {"accumulate", "N", POSITIVE, FOR_WORK, "Batches whose gradients are averaged in each step."},
+    {"average-steps", "N", WHOLE, FOR_WORK,
+     "Under mpirun, for slow links: let the ranks learn apart, and average them every N steps."},
     {"balance-classes", NULL, SWITCH, FOR_WORK, "Weigh examples so that each class counts alike."},
     {"freeze-until", "LAYER", TEXT, FOR_WORK,
      "Leave this layer, and all that it depends on, as they are; 'none' thaws them."},
@@ -162,7 +165,7 @@ static exit_status prepare(job *work) {
     work->resumes = call->model != NULL;
     if (!status && !call->model && call->operand) status = open_model(call, call->operand);
     if (!status) status = open_data(call, "train");
-    if (!status) status = note_inspection(call->data);
+    if (!status && is_first_rank()) status = note_inspection(call->data);
     if (!status) status = hold_out(work);
     if (!status && call->model && !work->resumes) status = renew_head(work);
     if (!status && !call->model)
@@ -184,8 +187,8 @@ static exit_status prepare(job *work) {
 static ferrule_status run_test(ferrule_report **out, const job *work, const ferrule_data *test) {
     const ferrule_model *model = work->call->model;
     if (!(ferrule_trainer_figure(work->trainer, "memory_limit") > 0))
-        return ferrule_model_evaluate(out, model, test, NULL);
-    return ferrule_model_evaluate(out, model, test, "batch=%.0f",
+        return ferrule_model_evaluate(out, model, test, "collective=true");
+    return ferrule_model_evaluate(out, model, test, "collective=true, batch=%.0f",
                                   ferrule_trainer_figure(work->trainer, "slice"));
 }
 
@@ -205,6 +208,13 @@ static double figure(const job *work, const char *name) {
     return ferrule_trainer_figure(work->trainer, name);
 }
 
+// Ranks must stop after the same step, which the trainer sees to.
+static bool stops_at_once(const job *work) {
+    if (!stop_requested()) return false;
+    ferrule_trainer_stop(work->trainer);
+    return rank_count() == 1;
+}
+
 static exit_status train(job *work) {
     json_t *description = NULL;
     if (describe_model(&description, work->call)) return FAILURE;
@@ -214,16 +224,17 @@ static exit_status train(job *work) {
     ferrule_status status = FERRULE_OK;
     bool saved = false;
     defer_stop_requests(true);
-    if (work->resumes)
+    if (work->resumes && is_first_rank())
         fprintf(stderr, "note: resuming '%s', which has finished %.0f of %.0f epochs\n",
                 plain(work->out).chars, figure(work, "epoch"), figure(work, "epochs"));
-    while (!status && !ferrule_trainer_done(work->trainer) && !stop_requested()) {
+    while (!status && !ferrule_trainer_done(work->trainer) && !stops_at_once(work)) {
         status = ferrule_trainer_step(work->trainer);
         saved = figure(work, "saved") != 0;
-        if (!status) progress_update(&shown);
+        if (!status && is_first_rank()) progress_update(&shown);
     }
     progress_clear(&shown);
-    if (!status && !saved) status = ferrule_model_save(work->call->model, work->out);
+    if (!status && !saved && is_first_rank())
+        status = ferrule_model_save(work->call->model, work->out);
     defer_stop_requests(false);
     if (status || !stop_requested()) return check(status);
     return fail(FAILURE, "stopped after %.2f epochs and saved '%s'; add --resume to go on",
@@ -245,7 +256,7 @@ static exit_status conclude(const job *work, double seconds) {
     set_count(results, "examples", figure(work, "examples") + held_back);
     set_count(results, "epochs", figure(work, "epoch"));
     set_number(results, "loss", figure(work, "loss"));
-    set_count(results, "ranks", 1);
+    set_count(results, "ranks", rank_count());
     set_number(results, "seconds", seconds);
     if (held_back > 0 || work->validation) {
         set_count(results, "validation_examples",
@@ -284,6 +295,7 @@ static void print(const invocation *call) {
     printf("trained on %s examples for %.0f epoch%s in %s",
            count_text(number_in(results, "examples")).chars, epochs, epochs == 1 ? "" : "s",
            duration_text(number_in(results, "seconds")).chars);
+    if (rank_count() > 1) printf(", on %d ranks", rank_count());
     if (!isnan(loss)) printf(": loss %.4g", loss);
     printf("\nsaved %s", plain(out_path(call)).chars);
     if (!isnan(best_epoch)) printf(", with the weights of epoch %.0f, the best", best_epoch);
@@ -300,7 +312,7 @@ const command train_command = {
                "training options. With no MODEL, a network is chosen for the data and trained "
                "until held-back examples stop improving. The model is saved after every epoch, and "
                "on Ctrl-C.",
-    .flags = {flags, recording_flags, data_flags, compute_flags, common_flags},
+    .flags = {flags, recording_flags, data_flags, compute_flags, rank_flags, common_flags},
     .run = run,
     .print = print,
 };

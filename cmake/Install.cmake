@@ -62,6 +62,9 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE
 if(TARGET ferrule_cli)
   install(TARGETS ferrule_cli)
 endif()
+if(TARGET ferrule_cli_mpi)
+  install(TARGETS ferrule_cli_mpi)
+endif()
 
 # The tool writes its own man page and completions, so a cross build has them only under an emulator.
 function(install_document name folder)

@@ -22,6 +22,7 @@ LIBRARY = [
     "src/model",
     "src/train",
     "src/io",
+    "src/mpi",
 ]
 CLIENTS = ["cli", "examples"]
 

@@ -18,6 +18,7 @@ packages_of() {
         libhdf5-dev libprotobuf-c-dev protobuf-c-compiler ;;
     demo) echo dataset-fashion-mnist ;;
     test) echo libcmocka-dev libonnx-testdata locales groff-base zsh dataset-fashion-mnist ;;
+    mpi) echo libopenmpi-dev openmpi-bin iproute2 ;; # The last is for the tests.
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
@@ -26,7 +27,7 @@ packages_of() {
     fuzz) echo clang-14 libclang-rt-14-dev llvm-14 ;; # The last names the lines of a trace.
     lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
     *)
-        echo "$0: there is no group '$1'; choose build, demo, test, accuracy, peers, browser, bench, emulation, fuzz or lint" >&2
+        echo "$0: there is no group '$1'; choose build, demo, test, mpi, accuracy, peers, browser, bench, emulation, fuzz or lint" >&2
         return 2
         ;;
     esac

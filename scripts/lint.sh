@@ -21,7 +21,7 @@ case ${1:-} in
 check)
     set -x
     on_c_files "$clang_format" --dry-run --Werror
-    shellcheck scripts/*.sh .ci/run
+    shellcheck scripts/*.sh tests/mpi/*.sh .ci/run
     python -m ruff format --check --quiet
     python -m ruff check --quiet
     python -m mypy

@@ -20,6 +20,7 @@
 #include <ferrule/model.h>
 #include <ferrule/ops.h>
 #include <ferrule/predict.h>
+#include <ferrule/ranks.h>
 #include <ferrule/record.h>
 #include <ferrule/surgery.h>
 #include <ferrule/tensor.h>

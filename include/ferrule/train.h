@@ -68,7 +68,8 @@ FERRULE_API ferrule_status ferrule_training_options(ferrule_report **out, ferrul
 /// or `rmse` (in the target's own unit); `outputs` has those of each output by name. Each real
 /// position counts alike, and padding does not. Takes the options of ferrule_metrics_new but
 /// `logits`, and:
-///   batch  Examples at a time, which does not change the result. Default 256.
+///   batch       Examples at a time, which does not change the result. Default 256.
+///   collective  Whether all ranks make this call, and each measures a share. Default false.
 FERRULE_API ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
                                                   const ferrule_data *data, const char *options,
                                                   ...) FERRULE_FORMAT(4);

@@ -1,6 +1,9 @@
-// Runs the kernels that a program has added to its context.
+// The kernels that call out of the library: those that a program has added to its context, and the
+// sum over ranks.
 #include "op/foreign.h"
 #include "backend/backend.h"
+#include "base/group.h"
+#include "op/ranks.h"
 
 static void run(const frl_call *call) {
     const frl_foreign_attributes *attributes = call->attributes;
@@ -28,8 +31,22 @@ static void run(const frl_call *call) {
     (is_backward ? foreign->backward : foreign->forward)(foreign->user, &arguments);
 }
 
+static void sum_ranks(const frl_call *call) {
+    const frl_ranks_attributes *attributes = call->attributes;
+    frl_group *group = attributes->group;
+    const frl_tensor *result = call->outputs[0];
+    int64_t count = frl_tensor_count(result);
+    memmove(result->data, call->inputs[0]->data, (size_t)frl_tensor_bytes(result));
+    if (!group->is_in_step) return;
+    if (group->stands_in && !attributes->is_gradient) frl_clear(result, 0, count);
+    frl_group_sum(group, result->data, count, result->dtype);
+    if (group->stands_in && attributes->is_gradient) frl_clear(result, 0, count);
+}
+
 const frl_kernel *frl_foreign_kernel(const frl_op *op) {
-    static const frl_kernel forward = {&frl_op_foreign, run},
-                            backward = {&frl_op_foreign_gradient, run};
-    return op == forward.op ? &forward : op == backward.op ? &backward : NULL;
+    static const frl_kernel kernels[] = {
+        {&frl_op_foreign, run}, {&frl_op_foreign_gradient, run}, {&frl_op_sum_ranks, sum_ranks}};
+    for (size_t i = 0; i < FRL_COUNT(kernels); i++)
+        if (kernels[i].op == op) return &kernels[i];
+    return NULL;
 }

@@ -1,6 +1,7 @@
 #include "base/context.h"
 
 #include "base/fields.h"
+#include "base/group.h"
 #include "base/system.h"
 
 #include <stdlib.h>
@@ -85,6 +86,7 @@ ferrule_status ferrule_context_new_with_allocator(ferrule_context **out,
 
 void ferrule_context_free(ferrule_context *context) {
     if (!context) return;
+    frl_group_free(context->group);
     frl_pool_free(context->pool, context);
     while (context->extensions) {
         frl_extension *first = context->extensions;

@@ -28,6 +28,7 @@ struct ferrule_context {
     char isa[16];
     bool winograd;
     frl_extension *extensions;
+    struct frl_group *group; // NULL unless it has joined other ranks.
 };
 
 const ferrule_context *frl_context_or_default(const ferrule_context *context);

@@ -52,6 +52,15 @@ double frl_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+void frl_rest(double seconds) {
+    time_t whole = (time_t)seconds;
+    if (seconds > 0) {
+        nanosleep(&(struct timespec){whole, (long)(1e9 * (seconds - (double)whole))}, NULL);
+    } else {
+        sched_yield();
+    }
+}
+
 void *frl_system_allocate(size_t size_bytes) {
 #ifdef MADV_HUGEPAGE
     const size_t large_page = (size_t)2 << 20;

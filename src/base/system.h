@@ -10,6 +10,9 @@ int frl_usable_processors(void);
 // From some fixed moment, by a clock that never goes back.
 double frl_seconds(void);
 
+// Lets other threads run: for about that long or, with 0, only those that are waiting to.
+void frl_rest(double seconds);
+
 // As malloc, but a big block gets large pages, which spare it faults and TLB misses.
 void *frl_system_allocate(size_t size_bytes);
 

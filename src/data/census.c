@@ -39,27 +39,49 @@ static void note_cell(frl_census *column, const frl_cell *cell, int64_t row) {
     }
 }
 
-// Goes through the rows for the columns that have not been through them.
-static ferrule_status survey(frl_census *columns, int64_t count, const ferrule_data *data,
-                             const bool *is_done) {
+void frl_census_clear(frl_census *column) {
+    frl_counter_free(&column->values);
+    *column = (frl_census){column->column, column->use, .counts_numbers = column->counts_numbers,
+                           .values = column->values};
+}
+
+static ferrule_status survey_share(frl_census *columns, int64_t count, const ferrule_data *data,
+                                   const bool *is_done, const frl_group *group) {
     const frl_table *table = &data->source->table;
     const frl_rows rows = frl_data_rows(data);
+    const frl_share share = frl_group_share(group, rows.count);
     frl_cursor cursor;
     ferrule_status status = frl_table_cursor(&cursor, table);
-    FRL_FOR_ROWS (row, &rows) {
+    FRL_FOR_SOME_ROWS (row, &rows, share.first, share.count) {
         for (int64_t i = 0; i < count && !status; i++) {
             if (is_done[i]) continue;
             frl_cell cell = frl_table_read(table, &cursor, row, columns[i].column);
             note_cell(&columns[i], &cell, row);
             if (cell.kind == FRL_CELL_NUMBER ? columns[i].counts_numbers
                                              : cell.kind != FRL_CELL_MISSING)
-                status = frl_counter_add(&columns[i].values, &cell, cursor.line);
+                status = frl_counter_add(&columns[i].values, &cell, cursor.line, 1);
         }
         if (!status && cursor.status) status = frl_fail_in_data(cursor.status, data);
         if (status) break;
     }
     frl_cursor_free(&cursor);
     return status;
+}
+
+// Goes through the rows for the columns that are not done. What a counter forgets, and where a sum
+// overflows, depend on the order of the rows, so for such a column every rank reads them all.
+static ferrule_status survey(frl_census *columns, int64_t count, const ferrule_data *data,
+                             bool *is_done) {
+    ferrule_status status = survey_share(columns, count, data, is_done, data->fitters);
+    if (status || !data->fitters) return status;
+    status = frl_census_merge_ranks(columns, count, is_done, data->fitters);
+    bool needs_more = false;
+    for (int64_t i = 0; i < count && !status; i++) {
+        is_done[i] |= !columns[i].values.has_forgotten && !columns[i].first_huge;
+        if (!is_done[i]) frl_census_clear(&columns[i]);
+        needs_more |= !is_done[i];
+    }
+    return status || !needs_more ? status : survey_share(columns, count, data, is_done, NULL);
 }
 
 static bool is_told(const frl_census *column, const ferrule_data *data) {

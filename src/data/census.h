@@ -2,6 +2,7 @@
 #ifndef FRL_DATA_CENSUS_H
 #define FRL_DATA_CENSUS_H
 
+#include "base/group.h"
 #include "data/counter.h"
 #include "data/data.h"
 #include "data/running.h"
@@ -41,6 +42,13 @@ typedef struct {
 // Free them even if this fails.
 ferrule_status frl_census_take(frl_census *columns, int64_t count, const ferrule_data *data);
 void frl_census_free(frl_census *columns, int64_t count);
+
+// Forgets every row, but not what the column is wanted as.
+void frl_census_clear(frl_census *column);
+
+// Makes those that are not done, which are of this rank's share of the rows, those of all the rows.
+ferrule_status frl_census_merge_ranks(frl_census *columns, int64_t count, const bool *is_done,
+                                      frl_group *group);
 
 // Whichever of its dates and its times a column of dates has.
 static inline const frl_extent *frl_census_dates(const frl_census *column) {

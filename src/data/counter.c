@@ -69,11 +69,12 @@ static void forget_rarest(frl_counter *counter) {
     }
 }
 
-ferrule_status frl_counter_add(frl_counter *counter, const frl_cell *cell, int64_t line) {
+ferrule_status frl_counter_add(frl_counter *counter, const frl_cell *cell, int64_t line,
+                               int64_t times) {
     const uint64_t hash = hash_of(cell);
     const int32_t *found = counter->slots ? find_slot(counter, cell, hash) : NULL;
     if (found && *found) {
-        counter->items[*found - 1].count++;
+        counter->items[*found - 1].count += times;
         return FERRULE_OK;
     }
     bool is_full = is_over(counter, counter->most);
@@ -87,7 +88,7 @@ ferrule_status frl_counter_add(frl_counter *counter, const frl_cell *cell, int64
     frl_text_append_bytes(&counter->text, cell->text, cell->length);
     if (status || counter->text.status) return FERRULE_E_MEMORY;
     *find_slot(counter, cell, hash) = (int32_t)counter->count + 1;
-    counter->items[counter->count++] = (frl_value_count){*cell, start, 1, line, hash};
+    counter->items[counter->count++] = (frl_value_count){*cell, start, times, line, hash};
     return FERRULE_OK;
 }
 

@@ -24,7 +24,9 @@ typedef struct {
     bool has_forgotten;
 } frl_counter;
 
-ferrule_status frl_counter_add(frl_counter *counter, const frl_cell *cell, int64_t line);
+// Counts a value `times` more. `line` is where it first stands.
+ferrule_status frl_counter_add(frl_counter *counter, const frl_cell *cell, int64_t line,
+                               int64_t times);
 
 // Two spellings of one value: the rarer has been counted with the other.
 typedef struct {

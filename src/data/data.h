@@ -46,6 +46,7 @@ struct ferrule_data {
     const ferrule_context *context;
     frl_source *source;
     frl_rows part; // The source's examples that belong to this set. With no bits, all do.
+    struct frl_group *fitters; // In a view that is being adapted to: ranks that each read a share.
 };
 
 // Makes an empty set of arrays or, given a header, an empty table. `origin` may be NULL.

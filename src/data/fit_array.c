@@ -1,5 +1,6 @@
 #include "data/fit.h"
 
+#include "base/group.h"
 #include "base/suggest.h"
 #include "data/companion.h"
 #include "data/feeder.h"
@@ -7,9 +8,10 @@
 // Returns false to refuse the example, with the message set.
 typedef bool visitor(void *state, const frl_example *example, const frl_run *run);
 
-static ferrule_status visit_real_values(const frl_feed *feed, frl_channel *channel, visitor *visit,
-                                        void *state) {
-    FRL_FOR_ROWS (row, &feed->rows) {
+static ferrule_status visit_real_values(const frl_feed *feed, frl_channel *channel,
+                                        const frl_group *group, visitor *visit, void *state) {
+    const frl_share share = frl_group_share(group, feed->rows.count);
+    FRL_FOR_SOME_ROWS (row, &feed->rows, share.first, share.count) {
         ferrule_status status = frl_channel_read(feed, channel, row);
         if (status) return status;
         frl_run run = {.limit = frl_shape_count(&channel->shape)};
@@ -37,7 +39,29 @@ static bool add_to_scaling(void *state, const frl_example *example, const frl_ru
 }
 
 ferrule_status frl_measure_array(frl_running *channels, const frl_feed *feed, int64_t port) {
-    return visit_real_values(feed, &feed->channels[port], add_to_scaling, channels);
+    return visit_real_values(feed, &feed->channels[port], NULL, add_to_scaling, channels);
+}
+
+static ferrule_status merge_scaling(void *user, const void *bytes, int64_t size_bytes) {
+    frl_running *channels = user;
+    const frl_running *others = bytes;
+    for (int64_t i = 0; i < size_bytes / (int64_t)sizeof *others; i++)
+        if (!frl_running_merge(&channels[i], &others[i]))
+            return frl_fail(FERRULE_E_DATA, "the values are too large to scale; make them smaller");
+    return FERRULE_OK;
+}
+
+static ferrule_status measure_shares(frl_running *channels, int64_t count, const frl_feed *feed,
+                                     int64_t port, frl_group *group) {
+    ferrule_status status =
+        visit_real_values(feed, &feed->channels[port], group, add_to_scaling, channels);
+    if (status || !group) return status;
+    frl_text own = {.context = group->context};
+    frl_text_append_bytes(&own, channels, (size_t)count * sizeof *channels);
+    memset(channels, 0, (size_t)count * sizeof *channels);
+    status = frl_group_visit(group, FERRULE_OK, "merging a scaling", &own, merge_scaling, channels);
+    frl_text_free(&own);
+    return status;
 }
 
 ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const frl_ports *ports,
@@ -48,7 +72,7 @@ ferrule_status frl_fit_array(frl_encoder *out, const ferrule_data *data, const f
     frl_feed feed = {0};
     ferrule_status status =
         channels && out->columns ? frl_feed_preview(&feed, data, ports, port) : FERRULE_E_MEMORY;
-    if (!status) status = frl_measure_array(channels, &feed, port);
+    if (!status) status = measure_shares(channels, count, &feed, port, data->fitters);
     for (; out->count < count && !status; out->count++) {
         const frl_running *channel = &channels[out->count];
         out->columns[out->count].mean = channel->mean;
@@ -78,7 +102,7 @@ static ferrule_status survey_channel(frl_survey *out, const frl_feed *feed, frl_
     *out = (frl_survey){.shape = channel->shape, .is_whole = true, .classes = 2};
     out->is_distribution = !channel->as_indices && frl_shape_channels(&out->shape) > 1 &&
                            channel->mask_rank <= out->shape.rank;
-    ferrule_status status = visit_real_values(feed, channel, add_to_survey, out);
+    ferrule_status status = visit_real_values(feed, channel, NULL, add_to_survey, out);
     out->names_classes =
         out->is_distribution || (out->is_whole && !frl_dtype_is_real(channel->example.dtype));
     if (channel->array->has_class_names) // A part of the data may lack the last.
@@ -111,7 +135,8 @@ ferrule_status frl_survey_fields(double *sizes, const ferrule_data *data, const 
     for (int64_t i = 0; i < frl_shape_channels(&ports->items[port].shape); i++) sizes[i] = 1;
     frl_feed feed;
     ferrule_status status = frl_feed_preview(&feed, data, ports, port);
-    if (!status) status = visit_real_values(&feed, &feed.channels[port], add_to_fields, sizes);
+    if (!status)
+        status = visit_real_values(&feed, &feed.channels[port], NULL, add_to_fields, sizes);
     frl_feed_free(&feed);
     return status;
 }

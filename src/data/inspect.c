@@ -151,7 +151,7 @@ static ferrule_status count_labels(frl_counter *labels, const frl_array *array,
         frl_cell cell = frl_cell_parse(
             array->has_class_names ? frl_names_get(&data->source->class_names, (int64_t)label)
                                    : number.chars);
-        status = frl_counter_add(labels, &cell, row);
+        status = frl_counter_add(labels, &cell, row, 1);
         if (status) return status;
     }
     return frl_counter_finish(labels, false, NULL);

@@ -19,6 +19,17 @@ static inline bool frl_running_add(frl_running *running, double value) {
     return isfinite(running->squares);
 }
 
+// Adds values that were seen apart, by the method of Chan, Golub and LeVeque. Returns as that does.
+static inline bool frl_running_merge(frl_running *running, const frl_running *other) {
+    if (other->count == 0) return true;
+    double distance = other->mean - running->mean, before = (double)running->count;
+    running->count += other->count;
+    double move = distance * ((double)other->count / (double)running->count);
+    running->mean += move;
+    running->squares += other->squares + before * move * distance;
+    return isfinite(running->squares);
+}
+
 // 1 for values that are all the same, so that it is safe to divide by.
 static inline double frl_running_deviation(const frl_running *running) {
     double deviation = sqrt(running->squares / (double)running->count);

@@ -69,7 +69,7 @@ ferrule_status ferrule_data_split(ferrule_data **kept, ferrule_data **held_out,
 ferrule_status frl_data_table_rows(ferrule_data *out, const ferrule_data *data) {
     const frl_stretches *stretches = &data->source->stretches;
     const frl_rows examples = frl_data_rows(data);
-    *out = (ferrule_data){data->context, data->source};
+    *out = (ferrule_data){data->context, data->source, .fitters = data->fitters};
     if (!stretches->count) return frl_rows_copy(&out->part, data->context, &data->part);
     ferrule_status status = frl_rows_start(&out->part, data->context, data->source->table.rows);
     if (status) return status;

@@ -2,6 +2,7 @@
 #include "layer/mask.h"
 #include "layer/output.h"
 #include "op/math.h"
+#include "op/ranks.h"
 
 typedef struct {
     frl_head head;
@@ -33,11 +34,15 @@ static void move_centers(frl_site *site, const center_loss_config *config, frl_v
     frl_value counts =
         frl_reduce(graph, FRL_SUM, classes, 0, frl_shape_of(graph, classes).rank - 1);
     frl_value sums = frl_matmul(graph, FRL_PRODUCT_TRANSPOSED_A, classes, offsets);
+    counts = frl_sum_ranks(graph, site->conduct->group, counts);
+    sums = frl_sum_ranks(graph, site->conduct->group, sums);
     frl_value steps = frl_binary(graph, FRL_DIVIDE, sums,
                                  frl_insert_axis(graph, frl_affine(graph, counts, 1, 1), 1));
     if (config->divide_by_batch) {
         frl_value ones = frl_constant(site, offsets, FERRULE_SHAPE(0, 1), 1);
-        steps = frl_binary(graph, FRL_DIVIDE, steps, frl_reduce(graph, FRL_SUM, ones, 0, 1));
+        frl_value examples = frl_reduce(graph, FRL_SUM, ones, 0, 1);
+        steps = frl_binary(graph, FRL_DIVIDE, steps,
+                           frl_sum_ranks(graph, site->conduct->group, examples));
     }
     frl_apply(graph, &frl_op_track, FRL_OPERANDS(centers, frl_add(graph, centers, steps), offsets),
               &(frl_track_attributes){1 - config->alpha});

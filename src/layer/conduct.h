@@ -36,6 +36,9 @@ typedef struct {
     double label_smoothing;
     const double *class_weights; // They must outlive the graph.
     int64_t class_count;
+
+    struct frl_group *group; // The ranks that share each batch, or NULL.
+    bool merges_moments;     // Over those.
 } frl_conduct;
 
 #endif

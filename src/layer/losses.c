@@ -3,6 +3,7 @@
 
 #include "layer/mask.h"
 #include "op/math.h"
+#include "op/ranks.h"
 
 #include <math.h>
 
@@ -146,7 +147,8 @@ static frl_value soft_count(const frl_loss_operands *in, frl_value x) {
     int axis = last_axis(in->graph, x);
     int64_t channels = frl_channels(in->site, x);
     x = frl_slice(in->graph, frl_select(in->graph, x, in->mask, 0), axis, channels - 1, channels);
-    return frl_reduce(in->graph, FRL_SUM, x, 0, axis + 1);
+    x = frl_reduce(in->graph, FRL_SUM, x, 0, axis + 1);
+    return frl_sum_ranks(in->graph, in->site->conduct->group, x);
 }
 
 // Every row bears the loss of the whole batch.

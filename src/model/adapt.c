@@ -2,6 +2,8 @@
 // draft, so a failure leaves the model as it was.
 #include "model/adapt.h"
 
+#include "base/group.h"
+
 static const frl_entry *entry_of(const ferrule_model *model, const frl_port *port) {
     return &model->description.entries[frl_description_find(&model->description, port->name)];
 }
@@ -97,14 +99,13 @@ static ferrule_status adapt_draft(ferrule_model *draft, const ferrule_model *mod
                                : frl_adapt_to_arrays(draft, model, data);
 }
 
-ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *data) {
-    if (!model || !data) return frl_fail_null();
-    if (model->adapted) return FERRULE_OK;
+static ferrule_status adapt(ferrule_model *model, const ferrule_data *data) {
     if (ferrule_data_count(data) == 0)
         return frl_fail_in_data(frl_fail(FERRULE_E_DATA, "there are no examples"), data);
     // Encoders are allocated by the data's context, and will be freed by the model's.
     ferrule_data view = *data;
     view.context = model->context;
+    view.fitters = frl_group_of(model->context);
     ferrule_model *draft = frl_allocate(model->context, 1, sizeof *draft);
     if (!draft) return FERRULE_E_MEMORY;
     draft->context = model->context;
@@ -129,4 +130,11 @@ ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *dat
     }
     ferrule_model_free(draft);
     return status;
+}
+
+ferrule_status ferrule_model_adapt(ferrule_model *model, const ferrule_data *data) {
+    if (!model || !data) return frl_fail_null();
+    if (model->adapted) return FERRULE_OK;
+    ferrule_status status = adapt(model, data);
+    return frl_group_conclude(frl_group_of(model->context), status, FRL_INNER_CALL);
 }

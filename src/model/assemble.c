@@ -161,6 +161,7 @@ static void add_layer(frl_network *network, int32_t index, frl_site site,
     if (frl_entry_is_output(entry)) {
         add_output(network, index, &site.objective);
     } else {
+        if (site.objective.mean) network->inner = site.objective;
         add_to(&network->inner_loss, &network->graph, site.objective.mean);
     }
     add_to(&network->loss, &network->graph, site.objective.mean);

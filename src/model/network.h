@@ -25,6 +25,7 @@ typedef struct {
     frl_value clock;
     frl_value loss;       // The sum of the mean losses.
     frl_value inner_loss; // The part of it that is not an output's, but a layer's own.
+    frl_objective inner;  // The last such. In training there is one at most.
     frl_value penalty;    // Training's regularisers, which are not a part of it.
     frl_carries carries;
     bool refuses_padding; // As in frl_site, for any of its layers.

@@ -1,4 +1,6 @@
+#include "op/arrange.h"
 #include "op/mask.h"
+#include "op/ranks.h"
 
 static ferrule_status infer_per_channel(frl_tensor *out, const frl_tensor *const *in,
                                         const void *attributes) {
@@ -24,6 +26,18 @@ static ferrule_status infer_normalize(frl_tensor *out, const frl_tensor *const *
     return FERRULE_OK;
 }
 
+// normalize_gradient divides the sums by this rank's rows, so it gets that portion of the whole.
+static void merge_sums(frl_graph *graph, const frl_node *node, frl_value *dgamma,
+                       frl_value *dbeta) {
+    const frl_normalize_attributes *normalize = (const void *)node->attributes;
+    int64_t channels = frl_shape_of(graph, *dgamma).sizes[0];
+    frl_value sums = frl_concat(graph, (const frl_value[]){*dgamma, *dbeta}, 2, 0);
+    sums = frl_sum_ranks_gradient(graph, normalize->group, sums);
+    sums = frl_multiply(graph, sums, node->inputs[6]);
+    *dgamma = frl_slice(graph, sums, 0, 0, channels);
+    *dbeta = frl_slice(graph, sums, 0, channels, 2 * channels);
+}
+
 static void derive(frl_graph *graph, frl_derivation *derivation) {
     const frl_node *node = &derivation->node;
     const frl_normalize_attributes *normalize = (const void *)node->attributes;
@@ -36,6 +50,7 @@ static void derive(frl_graph *graph, frl_derivation *derivation) {
     derivation->gradients[3] = dgamma;
     derivation->gradients[4] = dbeta;
     if (!normalize->own_moments) dgamma = dbeta = FRL_NONE;
+    if (normalize->group && derivation->wanted[0]) merge_sums(graph, node, &dgamma, &dbeta);
     derivation->gradients[0] = frl_apply(
         graph, &frl_op_normalize_gradient,
         FRL_OPERANDS(x, mean, variance, dy, gamma, dgamma, dbeta, node->inputs[5]), normalize);
@@ -54,7 +69,7 @@ const frl_op frl_op_normalize = {
     .attributes_size = sizeof(frl_normalize_attributes),
     .infer = infer_normalize,
     .derive = derive,
-    .constant = FRL_OPERAND(1) | FRL_OPERAND(2) | FRL_OPERAND(5),
+    .constant = FRL_OPERAND(1) | FRL_OPERAND(2) | FRL_OPERAND(5) | FRL_OPERAND(6),
     .overwrites = FRL_OPERAND(0),
     .takes_tail = true,
 };

@@ -181,6 +181,9 @@ frl_value frl_pool_window(frl_graph *graph, const frl_pool_attributes *attribute
 typedef struct {
     double epsilon;
     bool own_moments; // The mean and variance are those of x, so the gradient flows through them.
+
+    // Unless NULL, they are those of every rank's x, and after the mask comes this rank's portion.
+    struct frl_group *group;
 } frl_normalize_attributes;
 
 // Each but normalize_sums may take a mask last. Padding is left out of the moments; it must

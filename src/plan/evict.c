@@ -1,6 +1,7 @@
 #include "plan/evict.h"
 
 #include "op/foreign.h"
+#include "op/ranks.h"
 #include "plan/cost.h"
 
 #include <math.h>
@@ -54,8 +55,8 @@ static frl_value behind_views(const frl_graph *graph, frl_value value) {
     return value;
 }
 
-// A program's own kernel might not give the same result twice. What the running statistics are made
-// of is pinned, so that they move in the same order.
+// A program's own kernel might not give the same result twice, nor other ranks join in. What the
+// running statistics are made of is pinned, so that they move in the same order.
 static void cast_step(frl_rehearsal *rehearsal, int32_t step, frl_value guard) {
     const frl_plan *plan = rehearsal->plan;
     const frl_graph *graph = plan->graph;
@@ -63,7 +64,8 @@ static void cast_step(frl_rehearsal *rehearsal, int32_t step, frl_value guard) {
     bool is_forward = node - graph->nodes <= graph->values[guard].producer;
     act *at = &rehearsal->acts[step];
     at->node = node;
-    at->can_repeat = is_forward && !node->op->mutates && node->op != &frl_op_foreign;
+    at->can_repeat = is_forward && !node->op->mutates && node->op != &frl_op_foreign &&
+                     node->op != &frl_op_sum_ranks;
     if (at->can_repeat) rehearsal->forward_cost += at->cost = cost_of(&plan->steps[step]);
     for (int i = 0; i < FRL_MAX_INPUTS; i++) {
         frl_value value = behind_views(graph, node->inputs[i]);

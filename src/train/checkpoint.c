@@ -102,7 +102,7 @@ ferrule_status frl_checkpoint_prepare(const char *path) {
 }
 
 // The file that a run resumes from comes last, so a run that is killed does the rest again.
-ferrule_status frl_checkpoint(ferrule_trainer *trainer) {
+static ferrule_status write_files(const ferrule_trainer *trainer) {
     const frl_run_options *run = &trainer->run;
     int64_t step = frl_steps_done(trainer);
     ferrule_status status = FERRULE_OK;
@@ -110,7 +110,12 @@ ferrule_status frl_checkpoint(ferrule_trainer *trainer) {
         status = ferrule_model_save(trainer->model, copy_path(run->checkpoint, step).chars);
     if (status) return status;
     thin_out(trainer, step);
-    status = ferrule_model_save(trainer->model, run->checkpoint);
+    return ferrule_model_save(trainer->model, run->checkpoint);
+}
+
+ferrule_status frl_checkpoint(ferrule_trainer *trainer) {
+    ferrule_status status =
+        frl_is_first_rank(trainer->team.group) ? write_files(trainer) : FERRULE_OK;
     if (status) return status;
     trainer->has_checkpoint = trainer->is_saved = true;
     trainer->watch.checkpoint_time = frl_seconds();
@@ -118,6 +123,8 @@ ferrule_status frl_checkpoint(ferrule_trainer *trainer) {
 }
 
 ferrule_status frl_checkpoint_best(const ferrule_trainer *trainer) {
-    if (!trainer->run.keep_best || !*trainer->run.checkpoint) return FERRULE_OK;
+    if (!trainer->run.keep_best || !*trainer->run.checkpoint ||
+        !frl_is_first_rank(trainer->team.group))
+        return FERRULE_OK;
     return ferrule_model_save(trainer->model, copy_path(trainer->run.checkpoint, 0).chars);
 }

@@ -6,6 +6,10 @@ static int64_t noise_dials(const frl_program *program, int64_t layer_rule) {
     return frl_rule_dials(program->recipe.rule_count) + layer_rule * FRL_NOISE_DIALS;
 }
 
+static int64_t share_dials(const frl_program *program) {
+    return noise_dials(program, program->recipe.layer_rule_count);
+}
+
 void frl_dials_lay_out(frl_program *program) {
     const frl_recipe *recipe = &program->recipe;
     for (int64_t i = 0; i < program->model->description.count; i++) {
@@ -14,7 +18,8 @@ void frl_dials_lay_out(frl_program *program) {
         if (schedule->kind != FRL_STEADY || schedule->warmup)
             recipe->conducts[i].noise_dials = noise_dials(program, number);
     }
-    program->dial_count = noise_dials(program, recipe->layer_rule_count);
+    program->dial_count =
+        share_dials(program) + (program->options.group ? program->model->ports.count : 0);
 }
 
 static void set(const frl_program *program, int64_t dial, double value) {
@@ -43,6 +48,17 @@ frl_value frl_dials(frl_graph *graph, const frl_program *program, int64_t first,
 frl_value frl_row_numbers(frl_graph *graph, const frl_program *program, int64_t rows) {
     return frl_stored(graph, FERRULE_INT32, FERRULE_SHAPE(rows), FRL_REGION_DIALS,
                       program->dial_count * frl_model_element_bytes(program->model));
+}
+
+frl_value frl_share_dial(frl_program *program, int64_t part, frl_value mean) {
+    frl_graph *graph = &program->network.graph;
+    return frl_stored(graph, frl_model_dtype(program->model), frl_shape_of(graph, mean),
+                      FRL_REGION_DIALS,
+                      (share_dials(program) + part) * frl_model_element_bytes(program->model));
+}
+
+void frl_dials_weigh(const frl_program *program, int64_t part, double share) {
+    set(program, share_dials(program) + part, share);
 }
 
 bool frl_clips_penalty(const frl_program *program, const frl_tensor_rule *rule) {

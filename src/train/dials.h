@@ -36,6 +36,11 @@ void frl_dials_turn(const frl_program *program, const frl_moment *now, int64_t u
 // own.
 void frl_dials_gather(const frl_program *program, double keep, double gain);
 
+// This rank's share of a part of the loss (see loss.h), as a value in the network that is like that
+// part's `mean`; and the call that sets it.
+frl_value frl_share_dial(frl_program *program, int64_t part, frl_value mean);
+void frl_dials_weigh(const frl_program *program, int64_t part, double share);
+
 // In Keras the regularisers are part of the loss, so their gradient is clipped with the rest.
 bool frl_clips_penalty(const frl_program *program, const frl_tensor_rule *rule);
 

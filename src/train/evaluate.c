@@ -2,6 +2,7 @@
 
 #include "model/state.h"
 #include "train/metrics/batch.h"
+#include "train/slicing.h"
 
 #include <ferrule/train.h>
 
@@ -109,17 +110,24 @@ static ferrule_status tally_metrics(ferrule_metrics *metrics, const frl_port *po
     return frl_metrics_add_batch(metrics, &batch);
 }
 
+static void add_up_losses(frl_evaluator *evaluator) {
+    const frl_ports *ports = &evaluator->model->ports;
+    evaluator->loss = 0;
+    for (int64_t i = ports->input_count; i < ports->count; i++) {
+        const frl_tally *tally = &evaluator->tallies[i];
+        double weight = evaluator->network.terminals[i].objective.weight;
+        if (frl_port_has_loss(&ports->items[i]))
+            evaluator->loss += weight * tally->loss / fmax(tally->losses, 1);
+    }
+}
+
 static ferrule_status tally_batch(frl_evaluator *evaluator) {
     const frl_ports *ports = &evaluator->model->ports;
     frl_network *network = &evaluator->network;
-    evaluator->loss = 0;
-    for (int64_t i = ports->input_count; i < ports->count; i++) {
-        frl_tally *tally = &evaluator->tallies[i];
-        const frl_objective *objective = &network->terminals[i].objective;
-        if (!frl_port_has_loss(&ports->items[i])) continue;
-        tally_losses(tally, &network->plan, objective);
-        evaluator->loss += objective->weight * tally->loss / fmax(tally->losses, 1);
-    }
+    for (int64_t i = ports->input_count; i < ports->count; i++)
+        if (frl_port_has_loss(&ports->items[i]))
+            tally_losses(&evaluator->tallies[i], &network->plan, &network->terminals[i].objective);
+    add_up_losses(evaluator);
     if (!isfinite(evaluator->loss)) return frl_network_explain_fault(network);
     ferrule_status status = FERRULE_OK;
     for (int64_t i = ports->input_count; i < ports->count && !status; i++)
@@ -139,15 +147,15 @@ static ferrule_status check_something_counted(const frl_evaluator *evaluator) {
 }
 
 static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const frl_rows *rows,
-                                 int64_t count) {
+                                 frl_share share) {
     frl_network *network = &evaluator->network;
     void *regions[FRL_MAX_REGIONS] = {0};
     frl_model_regions(regions, evaluator->model, weights);
-    evaluator->examples = count;
     ferrule_status status = FERRULE_OK;
     frl_states states = {0};
-    for (int64_t first = 0; first < count && !status; first += evaluator->batch) {
-        int64_t batch = frl_min(evaluator->batch, count - first);
+    for (int64_t first = share.first, end = first + share.count; first < end && !status;
+         first += evaluator->batch) {
+        int64_t batch = frl_min(evaluator->batch, end - first);
         const int64_t *picked = frl_feed_pick(evaluator->feed, rows, first, batch);
         status = picked ? frl_states_load(&states, network, regions, evaluator->feed, picked, batch)
                         : FERRULE_E_MEMORY;
@@ -160,6 +168,29 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
     return status;
 }
 
+static ferrule_status merge_tallies(frl_evaluator *evaluator) {
+    const frl_ports *ports = &evaluator->model->ports;
+    ferrule_status status = FERRULE_OK;
+    for (int64_t i = ports->input_count; i < ports->count && !status; i++) {
+        frl_tally *tally = &evaluator->tallies[i];
+        double sums[] = {tally->loss, tally->losses, tally->has_counted};
+        status = frl_group_agree(evaluator->group, status, "evaluating", sums, FRL_COUNT(sums));
+        *tally = (frl_tally){sums[0], sums[1], sums[2] > 0, tally->metrics};
+        if (!status && tally->metrics)
+            status = frl_metrics_merge_ranks(tally->metrics, evaluator->group);
+    }
+    add_up_losses(evaluator);
+    return status;
+}
+
+// Where an example's result depends on those before or beside it, the first rank measures them all.
+static frl_share share_of(const frl_evaluator *evaluator, int64_t count) {
+    const frl_network *network = &evaluator->network;
+    if (!evaluator->group || !(network->carries.rows || frl_find_mixing_layer(network)))
+        return frl_group_share(evaluator->group, count);
+    return (frl_share){0, frl_is_first_rank(evaluator->group) ? count : 0};
+}
+
 ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *weights,
                                  const frl_rows *rows, int64_t count) {
     for (int64_t i = 0; i < evaluator->model->ports.count; i++) {
@@ -167,7 +198,9 @@ ferrule_status frl_evaluator_run(double *loss, frl_evaluator *evaluator, void *w
         *tally = (frl_tally){.metrics = tally->metrics};
         ferrule_metrics_clear(tally->metrics);
     }
-    ferrule_status status = tally_rows(evaluator, weights, rows, count);
+    evaluator->examples = count;
+    ferrule_status status = tally_rows(evaluator, weights, rows, share_of(evaluator, count));
+    if (!status && evaluator->group) status = merge_tallies(evaluator);
     *loss = evaluator->loss;
     return status ? status : check_something_counted(evaluator);
 }
@@ -199,6 +232,7 @@ ferrule_status frl_evaluator_report(ferrule_report **out, const frl_evaluator *e
 // An evaluator over the whole of a data set, with the weights that the model predicts with.
 typedef struct {
     int64_t batch;
+    bool collective;
     char output[FRL_NAME_SIZE];
     frl_feed feed;
     frl_evaluator evaluator;
@@ -207,6 +241,10 @@ typedef struct {
 
 static const frl_field batch_fields[] = {
     {FRL_FIELD(whole_pass, batch), FRL_POSITIVE, "256", "Examples at a time."}, {0}};
+
+static const frl_field rank_fields[] = {
+    {FRL_FIELD(whole_pass, collective), FRL_BOOLEAN, "false", "Whether the ranks share the work."},
+    {0}};
 
 static const frl_field output_fields[] = {
     {FRL_FIELD(whole_pass, output), FRL_TEXT, "", "The output to measure."}, {0}};
@@ -227,25 +265,40 @@ static void end_pass(whole_pass *pass, const ferrule_model *model) {
     frl_feed_free(&pass->feed);
 }
 
+static ferrule_status check_same_count(frl_group *group, int64_t examples) {
+    double total = (double)examples;
+    ferrule_status status = frl_group_agree(group, FERRULE_OK, "counting examples", &total, 1);
+    if (status || total == (double)(examples * frl_group_size(group))) return status;
+    return frl_fail(FERRULE_E_DATA, "the ranks have different numbers of examples; give every rank "
+                                    "the whole of the same data");
+}
+
 ferrule_status ferrule_model_evaluate(ferrule_report **out, const ferrule_model *model,
                                       const ferrule_data *data, const char *options, ...) {
     if (out) *out = NULL;
     if (!out || !model || !data) return frl_fail_null();
     whole_pass pass = {0};
     frl_metric_settings settings;
-    const frl_settings tables[] = {{batch_fields, &pass}, {frl_metric_fields, &settings}};
+    const frl_settings tables[] = {
+        {batch_fields, &pass}, {rank_fields, &pass}, {frl_metric_fields, &settings}};
     va_list arguments;
     va_start(arguments, options);
-    ferrule_status status = frl_settings_vread(model->context, tables, 2, options, arguments);
+    ferrule_status status = frl_settings_vread(model->context, tables, 3, options, arguments);
     va_end(arguments);
     double loss = 0;
     if (!status) status = begin_pass(&pass, model, data);
     if (!status) status = frl_evaluator_choose(&pass.evaluator, &settings, pass.feed.rows.count);
+    if (pass.collective) pass.evaluator.group = frl_group_of(model->context);
+    if (!status) status = check_same_count(pass.evaluator.group, pass.feed.rows.count);
     if (!status)
         status = frl_evaluator_run(&loss, &pass.evaluator, pass.weights->values, &pass.feed.rows,
                                    pass.feed.rows.count);
     if (!status) status = frl_evaluator_report(out, &pass.evaluator);
+    status = frl_group_conclude(pass.evaluator.group, status, FRL_INNER_CALL);
     end_pass(&pass, model);
+    if (!status) return FERRULE_OK;
+    ferrule_report_free(*out);
+    *out = NULL;
     return status;
 }
 
@@ -275,7 +328,7 @@ ferrule_status ferrule_metrics_add_model(ferrule_metrics *metrics, const ferrule
     if (!status) {
         pass.evaluator.tallies[port].metrics = metrics;
         status = tally_rows(&pass.evaluator, pass.weights->values, &pass.feed.rows,
-                            pass.feed.rows.count);
+                            (frl_share){0, pass.feed.rows.count});
         pass.evaluator.tallies[port].metrics = NULL;
     }
     end_pass(&pass, model);

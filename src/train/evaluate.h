@@ -15,6 +15,7 @@ typedef struct {
     const ferrule_model *model;
     const frl_feed *feed;
     int64_t batch;
+    frl_group *group; // If set, runs are collective, and each rank measures a share.
     frl_network network;
     frl_tally *tallies; // One for each port.
     int64_t examples;   // These two are of the latest run.

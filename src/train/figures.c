@@ -44,6 +44,7 @@ double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) 
     if (strcmp(name, "learning_rate") == 0) return learning_rate(trainer);
     const frl_progress *progress = &trainer->progress;
     const frl_watch *watch = &trainer->watch;
+    const frl_group *group = trainer->team.group;
     double seconds = watch->steps ? watch->seconds : NAN, step = (double)frl_steps_done(trainer);
     const struct {
         const char *name;
@@ -77,6 +78,11 @@ double ferrule_trainer_figure(const ferrule_trainer *trainer, const char *name) 
         {"steps_per_second", (double)watch->steps / seconds},
         {"seconds_left", (planned_steps(trainer) - step) * seconds / (double)watch->steps},
         {"memory_bytes", memory_bytes(trainer)},
+        {"rank", group ? group->rank : 0},
+        {"ranks", (double)frl_group_size(group)},
+        {"exchanged_bytes", group ? (double)group->sent_bytes : 0},
+        {"exchanges", group ? (double)group->exchanges : 0},
+        {"exchange_seconds", group ? group->seconds : 0},
     };
     for (size_t i = 0; i < FRL_COUNT(figures); i++)
         if (strcmp(figures[i].name, name) == 0) return figures[i].value;

@@ -38,7 +38,7 @@ static ferrule_status check_stages(ferrule_trainer *trainer, frl_demand demand) 
 ferrule_status frl_limit_build(ferrule_trainer *trainer, const frl_program_options *options) {
     frl_evaluator *validator = &trainer->validator;
     frl_demand demand = {trainer->model, &trainer->settings, *options, trainer->run.memory_limit,
-                         trainer->batch};
+                         frl_batch_per_rank(trainer)};
     if (!demand.limit_bytes)
         return frl_program_build(&trainer->program, demand.model, demand.settings, options);
     if (validator->model) {

@@ -9,42 +9,62 @@ static double count_real(const frl_tensor *mask) {
     return (double)real;
 }
 
-bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, double examples) {
+const frl_objective *frl_loss_objective(const frl_network *network, int64_t part) {
+    int64_t terminal = network->input_count + part;
+    return terminal < network->terminal_count ? &network->terminals[terminal].objective
+                                              : &network->inner;
+}
+
+frl_loss_part frl_loss_part_of(const frl_network *network, int64_t part) {
+    const frl_objective *objective = frl_loss_objective(network, part);
+    if (!objective->mean) return (frl_loss_part){0};
+    ferrule_shape losses = frl_shape_of(&network->graph, objective->losses);
+    double real = objective->counted
+                      ? count_real(frl_plan_tensor(&network->plan, objective->counted))
+                      : (double)frl_shape_count(&losses);
+    return (frl_loss_part){frl_get(frl_plan_tensor(&network->plan, objective->mean), 0),
+                           objective->sums_positions ? (double)losses.sizes[0] : real, real};
+}
+
+static frl_loss_part find_part(const frl_network *network, const frl_loss_part *merged,
+                               int64_t part) {
+    return merged ? merged[part] : frl_loss_part_of(network, part);
+}
+
+bool frl_loss_sum_add(frl_loss_sum *sum, const frl_network *network, const frl_loss_part *merged,
+                      double examples) {
+    const int64_t inner = frl_loss_part_count(network) - 1;
     bool counts = network->inner_loss;
-    for (int64_t i = network->input_count, masked = 0; i < network->terminal_count; i++) {
-        const frl_objective *objective = &network->terminals[i].objective;
+    for (int64_t i = 0, masked = 0; i < inner; i++) {
+        const frl_objective *objective = frl_loss_objective(network, i);
         if (!objective->mean) continue;
-        double mean = frl_get(frl_plan_tensor(&network->plan, objective->mean), 0);
-        double real = objective->counted
-                          ? count_real(frl_plan_tensor(&network->plan, objective->counted))
-                          : 1;
-        counts |= real > 0;
+        frl_loss_part part = find_part(network, merged, i);
+        counts |= !objective->counted || part.real > 0;
         if (objective->sums_positions) { // So a piece has only its part of each example's loss.
-            int64_t batch = frl_shape_of(&network->graph, objective->losses).sizes[0];
-            sum->plain += mean * (double)batch;
+            sum->plain += part.mean * part.count;
         } else if (objective->counted && masked < FRL_MOST_MASKED_LOSSES) {
-            sum->sums[masked] += mean * real;
-            sum->counts[masked++] += real;
+            sum->sums[masked] += part.mean * part.real;
+            sum->counts[masked++] += part.real;
         } else {
-            sum->plain += mean * examples;
+            sum->plain += part.mean * examples;
         }
     }
-    const frl_value others[] = {network->inner_loss, network->penalty};
-    for (size_t i = 0; i < FRL_COUNT(others) && counts; i++)
-        if (others[i])
-            sum->plain += frl_get(frl_plan_tensor(&network->plan, others[i]), 0) * examples;
+    if (network->inner_loss) sum->plain += find_part(network, merged, inner).mean * examples;
+    if (network->penalty && counts)
+        sum->plain += frl_get(frl_plan_tensor(&network->plan, network->penalty), 0) * examples;
     return counts;
 }
 
-double frl_batch_weight(const frl_network *network, int64_t examples) {
-    const frl_objective *only = NULL;
-    for (int64_t i = network->input_count; i < network->terminal_count; i++) {
-        const frl_objective *objective = &network->terminals[i].objective;
-        if (objective->mean && (only || network->inner_loss)) return (double)examples;
-        if (objective->mean) only = objective;
+double frl_batch_weight(const frl_network *network, const frl_loss_part *merged, int64_t examples) {
+    int64_t only = -1;
+    for (int64_t i = 0; i < frl_loss_part_count(network) && !network->inner_loss; i++) {
+        if (!frl_loss_objective(network, i)->mean) continue;
+        if (only >= 0) return (double)examples;
+        only = i;
     }
-    return only && only->counted && !only->sums_positions
-               ? count_real(frl_plan_tensor(&network->plan, only->counted))
+    const frl_objective *objective = only < 0 ? NULL : frl_loss_objective(network, only);
+    return objective && objective->counted && !objective->sums_positions
+               ? find_part(network, merged, only).real
                : (double)examples;
 }
 

@@ -53,22 +53,27 @@ ferrule_status frl_pass_forward(ferrule_trainer *trainer, int64_t draw, int64_t 
     // A later draw has a seed of its own, so the number of them changes no later step.
     uint64_t seed = (uint64_t)trainer->progress.seed;
     if (draw) seed = frl_random_bits(seed, (uint64_t)draw) >> 1;
-    frl_network_set_clock(network, (int64_t)seed, trainer->progress.steps, first_example);
+    frl_network_set_clock(network, (int64_t)seed, trainer->progress.steps,
+                          first_example + trainer->team.first_example);
     trainer->phase = FRL_IDLE;
-    ferrule_status status = frl_network_find_loss(network);
+    ferrule_status status = frl_team_forward(trainer);
     if (status) return status;
     trainer->phase = FRL_WENT_FORWARD;
     if (trainer->watch.is_measuring && first_example == 0)
         frl_statistics_take_activations(&trainer->watch.statistics, &trainer->program);
-    return notify_in_step(trainer, FERRULE_FORWARD_DONE);
+    status = notify_in_step(trainer, FERRULE_FORWARD_DONE);
+    if (!trainer->team.hears_forward) return status;
+    return frl_group_agree(trainer->team.summing, status, "going backward", NULL, 0);
 }
 
 ferrule_status frl_pass_backward(ferrule_trainer *trainer, double keep, double gain) {
     frl_network *network = frl_trainer_network(trainer);
-    if (!trainer->settings.truncate) frl_states_keep(&trainer->cutter.states, network);
+    if (!trainer->settings.truncate && !frl_team_stands_in(&trainer->team))
+        frl_states_keep(&trainer->cutter.states, network);
     frl_dials_gather(&trainer->program, keep, gain);
-    frl_plan_run(&network->plan, network->plan.commit_step, network->plan.step_count);
-    frl_thresholds_note(network);
+    ferrule_status status = frl_team_backward(trainer);
+    if (status) return status;
+    frl_thresholds_note(network, trainer->team.summing);
     trainer->model->untouched = false;
     trainer->phase = FRL_WENT_BACKWARD;
     return notify_in_step(trainer, FERRULE_BACKWARD_DONE);
@@ -104,17 +109,28 @@ ferrule_status frl_pass_update(ferrule_trainer *trainer) {
 ferrule_status frl_pass_rows(bool *counted, frl_loss_sum *sum, ferrule_trainer *trainer,
                              const frl_feed *feed, const int64_t *rows, int64_t count) {
     const frl_network *network = frl_trainer_network(trainer);
+    frl_team *team = &trainer->team;
+    const int64_t most =
+        frl_min(frl_examples_per_pass(trainer) * frl_group_size(team->summing), trainer->batch);
     ferrule_status status = FERRULE_OK;
     double total = 0;
     trainer->watch.evaluations++;
     for (int64_t first = 0, size = 0; first < count && !status; first += size) {
-        size = frl_min(frl_examples_per_pass(trainer), count - first);
-        status = frl_pass_load(trainer, feed, rows + first, size);
+        size = frl_min(most, count - first);
+        frl_share own = frl_team_deal(trainer, size);
+        team->is_last_pass = first + size == count;
+        status = frl_pass_load(trainer, feed, rows + first + own.first, own.count);
         if (!status) status = frl_pass_forward(trainer, 0, first);
-        if (status || !frl_loss_sum_add(sum, network, (double)size)) continue;
-        double weight = size == count ? 1 : frl_batch_weight(network, size);
-        status = frl_pass_backward(trainer, total / (total + weight), weight / (total + weight));
-        total += weight;
+        if (status) break;
+        if (frl_loss_sum_add(sum, network, team->parts, (double)size)) {
+            double weight = size == count ? 1 : frl_batch_weight(network, team->parts, size);
+            status =
+                frl_pass_backward(trainer, total / (total + weight), weight / (total + weight));
+            total += weight;
+        } else if (team->summing && team->is_last_pass && total > 0) {
+            frl_buckets_sum(trainer, network->plan.step_count);
+            status = frl_group_check(team->summing);
+        }
     }
     *counted = total > 0;
     return status;
@@ -124,7 +140,11 @@ static ferrule_status learn_in_pieces(frl_loss_sum *sum, ferrule_trainer *traine
                                       const frl_feed *feed, const int64_t *rows, int64_t count) {
     frl_network *network = frl_trainer_network(trainer);
     frl_cutter *cutter = &trainer->cutter;
-    ferrule_status status = frl_cutter_load(cutter, network, trainer->regions, feed, rows, count);
+    frl_share own = frl_team_deal(trainer, count);
+    trainer->team.is_last_pass = true;
+    ferrule_status status =
+        frl_cutter_load(cutter, network, trainer->regions, feed, rows + own.first, own.count);
+    status = frl_team_lengthen(trainer, status, &cutter->steps);
     for (int64_t first = 0; first < cutter->steps && !status; first += cutter->length) {
         double share =
             (double)frl_min(cutter->length, cutter->steps - first) / (double)cutter->steps;
@@ -133,7 +153,7 @@ static ferrule_status learn_in_pieces(frl_loss_sum *sum, ferrule_trainer *traine
         if (!status) status = frl_pass_forward(trainer, first / cutter->length, 0);
         if (status) break;
         frl_states_keep(&cutter->states, network);
-        if (!frl_loss_sum_add(sum, network, share * (double)count)) continue;
+        if (!frl_loss_sum_add(sum, network, trainer->team.parts, share * (double)count)) continue;
         status = frl_pass_backward(trainer, 0, 1);
         if (!status) status = frl_pass_update(trainer);
     }

@@ -87,14 +87,19 @@ ferrule_status frl_cutter_load(frl_cutter *cutter, const frl_network *network,
     return status ? status : frl_states_restart(&cutter->states, count);
 }
 
-// What is not cut goes whole to each piece.
-static void copy_steps(const frl_tensor *to, const frl_tensor *from, int64_t first) {
+// What has no steps goes whole to each piece. Another rank's batch may be longer, and then this
+// one's ends in more padding.
+static void copy_steps(const frl_tensor *to, const frl_tensor *from, bool has_steps,
+                       int64_t first) {
     int64_t rows = from->shape.sizes[0];
     int64_t size = frl_tensor_count(to) / rows, stride = frl_tensor_count(from) / rows;
-    int64_t skipped = size < stride ? first * (stride / from->shape.sizes[1]) : 0;
-    for (int64_t row = 0; row < rows; row++)
+    int64_t skipped =
+        has_steps && from->shape.rank > 1 ? first * (stride / from->shape.sizes[1]) : 0;
+    int64_t copied = frl_clamp(stride - skipped, 0, size);
+    if (copied < size) frl_clear(to, 0, rows * size);
+    for (int64_t row = 0; row < rows && copied; row++)
         frl_convert(to->dtype, frl_element(to->dtype, to->data, row * size), from->dtype,
-                    frl_element(from->dtype, from->data, row * stride + skipped), size);
+                    frl_element(from->dtype, from->data, row * stride + skipped), copied);
 }
 
 ferrule_status frl_cutter_cut(const frl_cutter *cutter, frl_network *network,
@@ -103,16 +108,18 @@ ferrule_status frl_cutter_cut(const frl_cutter *cutter, frl_network *network,
     if (status) return status;
     for (int64_t i = 0; i < network->terminal_count; i++) {
         frl_value fed = frl_network_fed(network, i), mask = frl_network_fed_mask(network, i);
+        bool has_steps = network->terminals[i].is_sequence;
         if (fed)
             copy_steps(frl_plan_tensor(&network->plan, fed),
-                       held(cutter, frl_network_fed(&cutter->whole, i)), first);
+                       held(cutter, frl_network_fed(&cutter->whole, i)), has_steps, first);
         if (mask)
             copy_steps(frl_plan_tensor(&network->plan, mask),
-                       held(cutter, frl_network_fed_mask(&cutter->whole, i)), first);
+                       held(cutter, frl_network_fed_mask(&cutter->whole, i)), has_steps, first);
         frl_value weights = network->terminals[i].objective.sample_weights;
         if (weights)
             copy_steps(frl_plan_tensor(&network->plan, weights),
-                       held(cutter, cutter->whole.terminals[i].objective.sample_weights), first);
+                       held(cutter, cutter->whole.terminals[i].objective.sample_weights), has_steps,
+                       first);
     }
     frl_states_feed(&cutter->states, network);
     return FERRULE_OK;

@@ -1,10 +1,12 @@
 #include "train/program.h"
 
 #include "op/lookup.h"
+#include "op/ranks.h"
 #include "plan/fuse.h"
 #include "plan/reverse.h"
 #include "train/balance.h"
 #include "train/dials.h"
+#include "train/loss.h"
 #include "train/optimizer.h"
 #include "train/pieces.h"
 #include "train/solver.h"
@@ -39,10 +41,16 @@ static ferrule_status build_forward(frl_program *program) {
                                  .conducts = program->recipe.conducts,
                                  .weight_noises = program->recipe.weight_noises,
                                  .only_pretrains = program->options.occasion.pretrained >= 0};
-    for (int64_t i = 0; program->options.takes_errors && i < model->description.count; i++)
-        program->recipe.conducts[i].pretrains = false;
+    for (int64_t i = 0; i < model->description.count; i++) {
+        frl_conduct *conduct = &program->recipe.conducts[i];
+        conduct->pretrains &= !program->options.takes_errors;
+        conduct->group = program->options.group;
+        conduct->merges_moments = conduct->group && settings->sync_batch_norm;
+    }
     ferrule_status status =
         frl_network_build(&program->network, &model->description, &model->parameters, &options);
+    for (int64_t i = 0; i < program->network.graph.node_count; i++)
+        program->sums_within |= program->network.graph.nodes[i].op == &frl_op_sum_ranks;
     if (status == FERRULE_E_SHAPE && settings->truncate)
         return frl_fail_in(status, "with 'truncate', sequences come in pieces of any length");
     if (!status && settings->truncate) status = frl_pieces_check(&program->network);
@@ -54,6 +62,7 @@ static void keep_results(frl_program *program) {
     frl_graph *graph = &network->graph;
     frl_keep(graph, network->loss);
     frl_keep(graph, network->inner_loss);
+    frl_keep(graph, network->inner.counted);
     for (int64_t i = network->input_count; i < network->terminal_count; i++) {
         frl_keep(graph, network->terminals[i].objective.mean);
         frl_keep(graph, network->terminals[i].objective.counted);
@@ -67,9 +76,21 @@ static void keep_results(frl_program *program) {
     }
 }
 
+// Each mean is weighed by this rank's part in it, which is known once all have gone forward.
+static int64_t seed_shares(frl_seed *seeds, frl_program *program) {
+    frl_network *network = &program->network;
+    int64_t count = 0;
+    for (int64_t part = 0; part < frl_loss_part_count(network); part++) {
+        frl_value mean = frl_loss_objective(network, part)->mean;
+        if (mean) seeds[count++] = (frl_seed){mean, frl_share_dial(program, part, mean)};
+    }
+    return count;
+}
+
 // An error is a value of zeros that the forward pass makes, and the caller then writes over.
 static int64_t find_seeds(frl_seed *seeds, frl_program *program) {
     frl_network *network = &program->network;
+    if (program->options.group) return seed_shares(seeds, program);
     seeds[0] = (frl_seed){network->loss};
     if (!program->options.takes_errors) return 1;
     for (int64_t i = network->input_count; i < network->terminal_count; i++) {
@@ -108,7 +129,8 @@ static ferrule_status lay_out_gradients(frl_program *program, const frl_graph *g
                                         const frl_value *found, const frl_value *sources) {
     const frl_parameters *table = &program->model->parameters;
     frl_program_options *options = &program->options;
-    options->gathers |= options->shows_gradients || program->settings->accumulate > 1 ||
+    options->gathers |= options->shows_gradients || options->group ||
+                        program->settings->accumulate > 1 ||
                         frl_is_solver(program->settings->rule.optimizer);
     for (int64_t i = 0; i < table->count; i++) {
         const frl_parameter *item = &table->items[i];

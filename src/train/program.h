@@ -16,6 +16,7 @@ typedef struct {
     bool keeps_activations; // Each layer's output can be read until the next forward pass.
     bool takes_errors;      // The caller gives each output's gradient, and no loss is found.
     bool wants_input_gradients;
+    struct frl_group *group; // The ranks whose gradients will be summed, or NULL.
 } frl_program_options;
 
 // With `patience`, the weights being trained. The model's own are then the best so far, so that it
@@ -35,6 +36,7 @@ typedef struct {
     frl_recipe recipe;
     frl_network network;
     frl_value forward_end; // The guard of its plan.
+    bool sums_within;      // Some layer sums over the ranks.
     frl_routine updating, constraining;
     frl_slots slots; // What the optimizer needs, laid out but with no values.
 

@@ -73,6 +73,12 @@ static const frl_field model_fields[] = {
     {SETTING(rescale), WHOLE, "0",
      "For `ferrule_trainer_learn`: the fitted scaling follows about this many of the latest "
      "examples. 0 leaves it fixed."},
+    {SETTING(sync_batch_norm), FRL_BOOLEAN, "true",
+     "With several ranks: whether batch statistics are those of the whole batch, as in one "
+     "process, or of each rank's share."},
+    {SETTING(average_steps), WHOLE, "0",
+     "With several ranks: each learns apart, and their weights are averaged after this many steps. "
+     "0 sums their gradients in every step instead."},
     {SETTING(lacks), FRL_TEXT, "",
      "What an imported model's training needs and Ferrule lacks. Training is then refused."},
     {SETTING(approximate), FRL_BOOLEAN, "false", "Whether to train without that."},

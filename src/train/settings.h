@@ -37,6 +37,9 @@ typedef struct {
 
     int64_t rescale;
 
+    bool sync_batch_norm;
+    int64_t average_steps;
+
     char lacks[FRL_MESSAGE_SIZE];
     bool approximate;
 } frl_train_settings;

@@ -201,9 +201,11 @@ ferrule_status frl_solver_begin(bool *counted, frl_loss_sum *sum, frl_solver *so
     memcpy(solver->statistics, trainer->regions[FRL_REGION_STATISTICS],
            statistic_bytes(trainer->model));
     read_point(solver, solver->start, NULL);
-    *counted = solver->has_one_loss && solver->has_point && !trainer->watch.is_measuring &&
-               memcmp(solver->start, solver->point, size_bytes) == 0;
-    ferrule_status status = *counted ? FERRULE_OK : evaluate_here(counted, solver);
+    bool is_stale = !solver->has_one_loss || !solver->has_point || trainer->watch.is_measuring ||
+                    memcmp(solver->start, solver->point, size_bytes) != 0;
+    ferrule_status status = frl_group_any(trainer->team.group, FERRULE_OK, "solving", &is_stale);
+    *counted = !status;
+    if (!status && is_stale) status = evaluate_here(counted, solver);
     *sum = solver->sum;
     return status;
 }

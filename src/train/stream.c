@@ -154,8 +154,8 @@ ferrule_status ferrule_trainer_forward(ferrule_trainer *trainer, const ferrule_d
     if (!status) frl_turn_dials(trainer);
     if (!status) status = frl_pass_load(trainer, &feed, rows, feed.rows.count);
     if (!status) status = frl_pass_forward(trainer, trainer->passes++, 0);
-    bool counts =
-        !status && frl_loss_sum_add(&sum, frl_trainer_network(trainer), (double)feed.rows.count);
+    bool counts = !status && frl_loss_sum_add(&sum, frl_trainer_network(trainer), NULL,
+                                              (double)feed.rows.count);
     trainer->batch_loss =
         counts ? frl_loss_sum_mean(&sum, frl_trainer_network(trainer), feed.rows.count) : NAN;
     frl_feed_free(&feed);

@@ -9,18 +9,34 @@ static int64_t count_stored(const frl_tensor *stored, int64_t window) {
     return count >= 0 && count < 2 * (double)window ? (int64_t)count : 0;
 }
 
-static void note(const frl_plan *plan, const frl_objective *objective) {
+static bool is_real(const frl_plan *plan, const frl_objective *objective, int64_t score) {
+    return !objective->counted || frl_get(frl_plan_tensor(plan, objective->counted), score) != 0;
+}
+
+// Ranks each write their own scores, over zeros, and then add up their stores.
+static void note(const frl_plan *plan, const frl_objective *objective, frl_group *group) {
     const frl_tensor *scores = frl_plan_tensor(plan, objective->threshold.scores);
     const frl_tensor *store = frl_plan_tensor(plan, objective->threshold.store);
     const frl_tensor *stored = frl_plan_tensor(plan, objective->threshold.stored);
-    int64_t window = frl_tensor_count(store), count = count_stored(stored, window);
-    for (int64_t i = 0, end = frl_tensor_count(scores); i < end; i++) {
-        if (objective->counted && frl_get(frl_plan_tensor(plan, objective->counted), i) == 0)
-            continue;
-        frl_set(store, count % window, frl_get(scores, i));
-        if (++count == 2 * window) count = window;
+    const int64_t window = frl_tensor_count(store), start = count_stored(stored, window);
+    const int64_t count = group && group->stands_in ? 0 : frl_tensor_count(scores);
+    int64_t own = 0;
+    for (int64_t i = 0; i < count; i++) own += is_real(plan, objective, i);
+    int64_t place = start, end = start + own;
+    if (group) {
+        const double *counts = frl_group_collect(group, (double)own);
+        for (int rank = 0; rank < group->size; rank++) {
+            if (rank < group->rank) place += (int64_t)counts[rank];
+            if (rank != group->rank) end += (int64_t)counts[rank];
+        }
+        if (group->rank > 0) frl_clear(store, 0, window);
+        for (int64_t i = frl_max(start, end - window); i < end; i++) frl_set(store, i % window, 0);
     }
-    frl_set(stored, 0, (double)count);
+    for (int64_t i = 0; i < count; i++)
+        if (is_real(plan, objective, i) && place++ >= end - window)
+            frl_set(store, (place - 1) % window, frl_get(scores, i));
+    frl_group_sum(group, store->data, window, store->dtype);
+    frl_set(stored, 0, (double)(end < 2 * window ? end : window + end % window));
 }
 
 // The value that would be at `rank` if the first `count` were sorted. Hoare's selection, in place.
@@ -56,10 +72,10 @@ static void move(const frl_plan *plan, const frl_threshold *threshold) {
     frl_set(stored, 0, 0);
 }
 
-void frl_thresholds_note(const frl_network *network) {
+void frl_thresholds_note(const frl_network *network, frl_group *group) {
     for (int64_t i = network->input_count; i < network->terminal_count; i++)
         if (network->terminals[i].objective.threshold.scores)
-            note(&network->plan, &network->terminals[i].objective);
+            note(&network->plan, &network->terminals[i].objective, group);
 }
 
 void frl_thresholds_move(const frl_network *network) {

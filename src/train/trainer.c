@@ -44,7 +44,8 @@ static frl_program_options wanted_program(const ferrule_trainer *trainer, const 
         .shows_gradients = is_manual || events & (FERRULE_BACKWARD_DONE | FERRULE_GRADIENTS_READY),
         .keeps_activations = is_manual || measures || events & FERRULE_FORWARD_DONE,
         .takes_errors = is_manual && feed->purpose == FRL_FOR_PREDICTION,
-        .wants_input_gradients = trainer->run.input_gradients};
+        .wants_input_gradients = trainer->run.input_gradients,
+        .group = trainer->team.summing};
 }
 
 // All that a graph takes from a feed.
@@ -105,7 +106,7 @@ static ferrule_status take_memory(ferrule_trainer *trainer, const frl_feed *feed
     ferrule_status status = FERRULE_OK;
     if (trainer->settings.truncate) {
         status = frl_cutter_init(&trainer->cutter, network, trainer->regions, model, feed,
-                                 trainer->batch, trainer->settings.truncate);
+                                 frl_batch_per_rank(trainer), trainer->settings.truncate);
     } else {
         frl_network_resize(network, feed, frl_examples_per_pass(trainer));
         status = frl_network_bind(network, trainer->regions);
@@ -130,6 +131,7 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
     if (!status) status = check_something_learns(trainer);
     if (!status && trainer->has_data) status = frl_balances_find(program, feed, &trainer->trained);
     if (!status) status = take_memory(trainer, feed, had_elements);
+    if (!status) status = frl_buckets_lay_out(trainer);
     if (!status) status = frl_state_commit(trainer);
     if (status) drop_program(trainer);
     program->network.plan.is_timed = program->updating.plan.is_timed =
@@ -176,17 +178,14 @@ static ferrule_status take_data(ferrule_trainer *trainer, const ferrule_data *da
     if (!status) status = find_place(trainer, examples, hash);
     if (!status) status = frl_validator_prepare(trainer, validation);
     if (!status) status = frl_trainer_prepare(trainer, feed);
+    if (!status) status = frl_team_start(trainer);
     if (!status) frl_trainer_shuffle(trainer);
     return status;
 }
 
-static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
-                                  const ferrule_data *data, const ferrule_data *validation,
-                                  const char *options, va_list arguments) {
-    if (model->has_trainer)
-        return frl_fail(FERRULE_E_USAGE, "the model has a trainer already; free that one first");
-    ferrule_trainer *trainer = frl_allocate(model->context, 1, sizeof *trainer);
-    if (!trainer) return FERRULE_E_MEMORY;
+static ferrule_status set_up(ferrule_trainer *trainer, ferrule_model *model,
+                             const ferrule_data *data, const ferrule_data *validation,
+                             const char *options, va_list arguments) {
     trainer->model = model;
     trainer->has_data = data != NULL;
     trainer->batch_loss = NAN;
@@ -200,8 +199,22 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
                           trainer->settings.lacks);
     if (!status && data && run->own_errors)
         status = frl_fail(FERRULE_E_OPTION, "'own_errors' is for a trainer without data");
-    if (!status && *run->checkpoint) status = frl_checkpoint_prepare(run->checkpoint);
-    if (!status) status = data ? take_data(trainer, data, validation) : find_place(trainer, 0, 0);
+    if (!status) status = frl_team_form(trainer);
+    if (!status && *run->checkpoint && frl_is_first_rank(trainer->team.group))
+        status = frl_checkpoint_prepare(run->checkpoint);
+    if (status) return status;
+    return data ? take_data(trainer, data, validation) : find_place(trainer, 0, 0);
+}
+
+static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
+                                  const ferrule_data *data, const ferrule_data *validation,
+                                  const char *options, va_list arguments) {
+    if (model->has_trainer)
+        return frl_fail(FERRULE_E_USAGE, "the model has a trainer already; free that one first");
+    ferrule_trainer *trainer = frl_allocate(model->context, 1, sizeof *trainer);
+    ferrule_status status =
+        trainer ? set_up(trainer, model, data, validation, options, arguments) : FERRULE_E_MEMORY;
+    if (data) status = frl_group_conclude(frl_group_of(model->context), status, FRL_TRAINER_CALL);
     if (status) {
         ferrule_trainer_free(trainer);
         return status;
@@ -241,6 +254,7 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     frl_watch_free(trainer);
     trainer->model->has_trainer = false;
     drop_program(trainer);
+    frl_team_free(trainer);
     frl_evaluator_free(&trainer->validator);
     frl_feed_free(&trainer->validation_feed);
     frl_feed_free(&trainer->feed);

@@ -4,7 +4,8 @@
 //   passes.c   forward, backward and update  solver.c      searches along a line instead
 //   epoch.c    validates, and stops early    checkpoint.c  saves
 //   watch.c    calls listeners               figures.c     answers their questions
-//   limit.c    keeps it within a limit    examples.c    chooses the rows to hold back
+//   limit.c    keeps it within a limit       examples.c    chooses the rows to hold back
+// team.h has those that deal with other ranks.
 #ifndef FRL_TRAIN_TRAINER_H
 #define FRL_TRAIN_TRAINER_H
 
@@ -15,6 +16,7 @@
 #include "train/program.h"
 #include "train/progress.h"
 #include "train/statistics.h"
+#include "train/team.h"
 
 #include <ferrule/listener.h>
 
@@ -59,6 +61,7 @@ struct ferrule_trainer {
     frl_feed validation_feed;    // Of a data set for that purpose.
     frl_evaluator validator;
     frl_order order;
+    frl_team team;
     int64_t batch, pretraining_epochs;
 
     frl_program program;
@@ -95,8 +98,14 @@ static inline int64_t frl_examples_per_step(const ferrule_trainer *trainer) {
     return trainer->batch * trainer->settings.accumulate;
 }
 
+static inline int64_t frl_batch_per_rank(const ferrule_trainer *trainer) {
+    return frl_divide_up(trainer->batch, frl_group_size(trainer->team.group));
+}
+
+// The most that this rank's network takes at once.
 static inline int64_t frl_examples_per_pass(const ferrule_trainer *trainer) {
-    return trainer->budget.slice ? frl_min(trainer->budget.slice, trainer->batch) : trainer->batch;
+    int64_t batch = frl_batch_per_rank(trainer);
+    return trainer->budget.slice ? frl_min(trainer->budget.slice, batch) : batch;
 }
 
 static inline int64_t frl_steps_per_epoch(const ferrule_trainer *trainer) {

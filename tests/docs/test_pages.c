@@ -25,6 +25,7 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     const char *path, *text;
@@ -167,6 +168,10 @@ static void update(page *reader) {
 
 static void page_is_true(void **path) {
     static int number;
+    if (strstr(*path, "/mpi.md") && access(BUILD_FOLDER "/ferrule-mpi", X_OK) != 0) {
+        print_message("skipped, because this build has no MPI\n");
+        skip();
+    }
     char *text = read_text(*path);
     page reader = {.path = *path, .text = text, .cursor = text, .copied = text};
     snprintf(reader.folder, sizeof reader.folder, "page-%d", ++number);

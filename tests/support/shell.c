@@ -18,9 +18,22 @@ char *read_text(const char *path) {
     return copy;
 }
 
+// So that Open MPI runs as root, and more ranks than there are cores, and wastes no time.
+static void prepare_mpirun(void) {
+    static const char *const settings[][2] = {
+        {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+        {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+        {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+        {"OMPI_MCA_pml", "ob1"},
+        {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
+    };
+    for (size_t i = 0; i < COUNT(settings); i++) setenv(settings[i][0], settings[i][1], 0);
+}
+
 pid_t shell_start(const char *command, int out_descriptor, int err_descriptor) {
     path_text out = temporary_file(".out", "", 0), err = temporary_file(".err", "", 0);
     path_text folder = temporary_path("");
+    prepare_mpirun();
     pid_t process = fork();
     EXPECT(process >= 0, "cannot start %s", command);
     if (process) return process;

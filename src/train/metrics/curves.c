@@ -5,7 +5,7 @@
 
 enum { NEGATIVE, POSITIVE, MASKED };
 
-static int64_t bin_count(const ferrule_metrics *metrics) {
+int64_t frl_curves_bin_count(const ferrule_metrics *metrics) {
     return metrics->columns * (metrics->curves.steps + 1) * 2;
 }
 
@@ -16,7 +16,8 @@ static double *bin_at(const frl_curves *curves, int64_t column, int64_t step) {
 static ferrule_status allocate_bins(ferrule_metrics *metrics) {
     frl_curves *curves = &metrics->curves;
     if (!curves->bins)
-        curves->bins = frl_allocate(metrics->context, bin_count(metrics), sizeof(double));
+        curves->bins =
+            frl_allocate(metrics->context, frl_curves_bin_count(metrics), sizeof(double));
     return curves->bins ? FERRULE_OK : FERRULE_E_MEMORY;
 }
 
@@ -75,7 +76,7 @@ ferrule_status frl_curves_merge(ferrule_metrics *metrics, const frl_curves *othe
     if (counts) {
         stop_keeping(metrics);
         count_kept(metrics, other);
-        for (int64_t i = 0; other->counts && i < bin_count(metrics); i++)
+        for (int64_t i = 0; other->counts && i < frl_curves_bin_count(metrics); i++)
             curves->bins[i] += other->bins[i];
     } else if (other->rows) {
         size_t count = (size_t)(other->rows * metrics->columns);
@@ -89,7 +90,8 @@ ferrule_status frl_curves_merge(ferrule_metrics *metrics, const frl_curves *othe
 
 void frl_curves_clear(ferrule_metrics *metrics) {
     frl_curves *curves = &metrics->curves;
-    if (curves->counts) memset(curves->bins, 0, (size_t)bin_count(metrics) * sizeof(double));
+    if (curves->counts)
+        memset(curves->bins, 0, (size_t)frl_curves_bin_count(metrics) * sizeof(double));
     curves->rows = 0;
     curves->counts = false;
 }

@@ -3,6 +3,7 @@
 #ifndef FRL_TRAIN_METRICS_METRICS_H
 #define FRL_TRAIN_METRICS_METRICS_H
 
+#include "base/group.h"
 #include "base/json.h"
 #include "base/list.h"
 #include "data/encoder.h"
@@ -112,6 +113,9 @@ ferrule_status frl_metrics_reserve(ferrule_metrics *metrics, int64_t rows);
 
 // Counts the row in hand: `width` scores, and as many targets or, for classes, `truth`.
 void frl_metrics_count_row(ferrule_metrics *metrics, bool are_logits);
+
+// Gives each rank the metrics of all. It is collective.
+ferrule_status frl_metrics_merge_ranks(ferrule_metrics *metrics, frl_group *group);
 
 // Sets the figures as members of `*object`. `port`, unless NULL, names the classes or columns.
 ferrule_status frl_metrics_describe(json_t **object, const ferrule_metrics *metrics,

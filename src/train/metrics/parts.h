@@ -58,6 +58,7 @@ typedef struct {
 ferrule_status frl_curves_reserve(ferrule_metrics *metrics, int64_t rows);
 void frl_curves_count(ferrule_metrics *metrics);
 ferrule_status frl_curves_merge(ferrule_metrics *metrics, const frl_curves *other);
+int64_t frl_curves_bin_count(const ferrule_metrics *metrics);
 void frl_curves_clear(ferrule_metrics *metrics);
 
 // The areas of one column, or of all pooled. `entry`, unless NULL, is given the `curve`.
