@@ -23,6 +23,8 @@ typedef struct ferrule_predictor ferrule_predictor;
 ///             it must have done once. Any thread may make and use one while another trains.
 ///   pack      If true (default), weights are also kept in the form that is fastest to multiply by.
 ///             A model's predictors share that copy; live ones have none. No result changes.
+///   trim      If false, ferrule_predictor_run_examples gives every batch the steps of the whole
+///             data set, so that its outputs can be joined. Default true.
 ///   profile   If true, each op is timed, for ferrule_predictor_profile.
 FERRULE_API ferrule_status ferrule_predictor_new(ferrule_predictor **out,
                                                  const ferrule_model *model, const char *options,
@@ -89,7 +91,8 @@ FERRULE_API ferrule_status ferrule_predictor_set_data(ferrule_predictor *predict
                                                       const ferrule_data *data);
 
 /// Predicts `count` of that data set's examples, from number `first` on. Where the number of steps
-/// varies, the outputs leave off the padding that all these examples end in.
+/// varies, the outputs leave off the padding that all these examples end in, unless `trim` is
+/// false.
 FERRULE_API ferrule_status ferrule_predictor_run_examples(ferrule_predictor *predictor,
                                                           int64_t first, int64_t count);
 

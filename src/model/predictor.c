@@ -4,7 +4,7 @@
 
 typedef struct {
     int64_t batch, length;
-    bool stateful, live, pack, profile;
+    bool stateful, live, pack, trim, profile;
 } predictor_options;
 
 static const frl_field fields[] = {
@@ -18,6 +18,8 @@ static const frl_field fields[] = {
      "Whether each run has the weights that were last published."},
     {FRL_FIELD(predictor_options, pack), FRL_BOOLEAN, "true",
      "Whether to keep a copy of the weights in the form that is fastest."},
+    {FRL_FIELD(predictor_options, trim), FRL_BOOLEAN, "true",
+     "Whether a data set's outputs leave off the padding that a batch ends in."},
     {FRL_FIELD(predictor_options, profile), FRL_BOOLEAN, "false", "Whether to time each op."},
     {0},
 };
@@ -137,6 +139,7 @@ static ferrule_status prepare(ferrule_predictor *predictor, const predictor_opti
     if (status) return status;
     predictor->packs = options->pack && !options->live ? &predictor->weights->packs : NULL;
     predictor->is_timed = options->profile;
+    predictor->trims = options->trim;
     predictor->pending = frl_allocate(context, model->ports.input_count, sizeof(frl_given));
     predictor->copies = frl_allocate(context, model->ports.input_count, sizeof(frl_input_copy));
     predictor->mask_ranks = frl_allocate(context, model->ports.count, sizeof(int));

@@ -45,6 +45,7 @@ struct ferrule_predictor {
     frl_input_copy *copies;
     int64_t *positions; // Of a record's columns.
     frl_feed feed;      // Of the caller's data set, if there is one.
+    bool trims;
 
     bool has_outputs, is_one_step, is_packed; // Of the latest run.
 };

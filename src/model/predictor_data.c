@@ -12,6 +12,9 @@ ferrule_status ferrule_predictor_set_data(ferrule_predictor *predictor, const fe
     if (!status)
         status = frl_feed_init(&predictor->feed, data, &predictor->ports, FRL_FOR_PREDICTION);
     if (status) frl_feed_free(&predictor->feed);
+    const frl_ports *ports = &predictor->ports;
+    for (int64_t i = ports->input_count; i < ports->count && !predictor->trims; i++)
+        if (frl_port_varies(&ports->items[i])) predictor->feed.trims = false;
     return status;
 }
 

@@ -159,6 +159,23 @@ TEST(a_data_set_is_predicted_a_batch_at_a_time) {
     ferrule_data_free(data);
 }
 
+TEST(an_untrimmed_batch_has_the_steps_of_its_data_set) {
+    fixture it = open_adder(running_sum, "trim=false");
+    const float x[] = {1, 2, 3, 10, 20, NAN};
+    const int64_t lengths[] = {3, 2};
+    float output[3];
+    ferrule_data *data = NULL;
+    EXPECT_OK(ferrule_data_new(&data, NULL));
+    EXPECT_OK(ferrule_data_add_array(data, "x", FERRULE_FLOAT32, FERRULE_SHAPE(2, 3, 1), x));
+    EXPECT_OK(ferrule_data_add_array(data, "lengths", FERRULE_INT64, FERRULE_SHAPE(2), lengths));
+    EXPECT_OK(ferrule_predictor_set_data(it.predictor, data));
+    EXPECT_OK(ferrule_predictor_run_examples(it.predictor, 1, 1));
+    EXPECT_OK(ferrule_predictor_get_output(output, it.predictor, NULL, FERRULE_FLOAT32, 3));
+    assert_memory_equal(output, ((float[]){10, 30, 0}), sizeof output);
+    close_fixture(it);
+    ferrule_data_free(data);
+}
+
 TEST(rows_advance_unevenly_and_are_set_and_reset_alone) {
     fixture it = open_adder(running_sum, "stateful=true");
     const float one[] = {1, 10}, two[] = {2, 3, 20, NAN};
@@ -378,6 +395,7 @@ int main(void) {
         cmocka_unit_test(bad_masks_are_refused_and_take_their_input_with_them),
         cmocka_unit_test(packed_sequences_come_out_packed),
         cmocka_unit_test(a_data_set_is_predicted_a_batch_at_a_time),
+        cmocka_unit_test(an_untrimmed_batch_has_the_steps_of_its_data_set),
         cmocka_unit_test(rows_advance_unevenly_and_are_set_and_reset_alone),
         cmocka_unit_test(the_number_of_rows_changes_only_after_a_reset),
         cmocka_unit_test(a_failed_call_takes_no_step),
