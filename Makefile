@@ -8,15 +8,19 @@
 #   make test-mpi         train on several ranks, failing each allocation and exchange
 #   make test-isas        the kernels of processors that this one is not, under emulation (long)
 #   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
+#   make test-python      the Python package, as it lies in the build folder
+#   make test-wheel       install it from a git URL and from a wheel, in new environments
 #   make test-accuracy    train on real data sets and check the scores (long)
 #   make test-onnx        download two published models, compare them, and fine-tune one (long)
 #   make fuzz             run each fuzzer for ten minutes (long)
 #   make bench            measure speed and memory beside PyTorch, JAX and ONNX Runtime (long)
+#   make bench-python     measure a training step from Python beside one from C
 #   make lint, format     check, and mend, the source
 #   make clean
 #
 # All but the first and the last begin by installing what is missing. CMAKE_FLAGS goes to CMake, and
-# ARGS to the program that test-isas, test-peers, test-accuracy, fuzz or bench runs.
+# ARGS to the program that test-isas, test-peers, test-python, test-wheel, test-accuracy, fuzz or
+# bench runs.
 
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 PYTHON = scripts/peers.sh python
@@ -24,9 +28,11 @@ THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*
 
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
+build_python = $(call configure,$(1)) -DFERRULE_PYTHON=ON && \
+    cmake --build --preset $(1) --target ferrule_python
 
 .PHONY: all demo test test-sanitizers test-faults test-mpi test-isas test-peers test-accuracy \
-    test-onnx fuzz bench lint format clean
+    test-python test-wheel test-onnx fuzz bench bench-python lint format clean
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
 
 all:
@@ -71,6 +77,15 @@ test-peers:
 	$(call build,dev)
 	$(PYTHON) -m pytest tests/peers $(ARGS)
 
+test-python:
+	@scripts/install.sh build test peers python
+	$(call build_python,dev) python_predict example_record
+	PYTHONPATH=$(CURDIR)/build/dev/python $(PYTHON) -m pytest tests/python $(ARGS)
+
+test-wheel:
+	@scripts/install.sh build python
+	scripts/test_wheel.sh $(ARGS)
+
 test-accuracy:
 	@scripts/install.sh build demo accuracy
 	$(call build,release)
@@ -96,9 +111,14 @@ bench:
 	$(call build,release)
 	$(PYTHON) bench/run.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
 
+bench-python:
+	@scripts/install.sh build peers python
+	$(call build_python,release) bench_fit
+	PYTHONPATH=build/release/python $(PYTHON) bench/python_step.py build/release/bench/fit
+
 lint:
-	@scripts/install.sh build test peers lint
-	$(call configure,dev)
+	@scripts/install.sh build test peers python lint
+	$(call build_python,dev)
 	scripts/lint.sh check
 
 format:

@@ -24,7 +24,7 @@ LIBRARY = [
     "src/io",
     "src/mpi",
 ]
-CLIENTS = ["cli", "examples"]
+CLIENTS = ["cli", "examples", "python"]
 
 ALLOWED = {folder: LIBRARY[: index + 1] for index, folder in enumerate(LIBRARY)} | {
     client: [PUBLIC, client] for client in CLIENTS

@@ -21,13 +21,14 @@ packages_of() {
     mpi) echo libopenmpi-dev openmpi-bin iproute2 ;; # The last is for the tests.
     accuracy) echo python3 ;;
     peers) command -v micromamba >/dev/null || echo python3 python3-venv ;;
+    python) echo python3 python3-venv git ;;
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
     bench) echo time g++ python3-dev ;; # torch.compile builds C++ extensions.
     emulation) echo qemu-user "$other_compiler" "libc6-dev-$other-cross" ;;
     fuzz) echo clang-14 libclang-rt-14-dev llvm-14 ;; # The last names the lines of a trace.
     lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
     *)
-        echo "$0: there is no group '$1'; choose build, demo, test, mpi, accuracy, peers, browser, bench, emulation, fuzz or lint" >&2
+        echo "$0: there is no group '$1'; choose build, demo, test, mpi, accuracy, peers, python, browser, bench, emulation, fuzz or lint" >&2
         return 2
         ;;
     esac

@@ -10,7 +10,7 @@ clang_format=${CLANG_FORMAT:-clang-format-14}
 clang_tidy=${CLANG_TIDY:-clang-tidy-14}
 
 on_c_files() {
-    find include src cli examples bench tests -name '*.[ch]' -exec "$@" {} +
+    find include src cli python examples bench tests -name '*.[ch]' -exec "$@" {} +
 }
 
 python() {
@@ -25,6 +25,7 @@ check)
     python -m ruff format --check --quiet
     python -m ruff check --quiet
     python -m mypy
+    python -m mypy build/dev/python/ferrule tests/python bench/python_step.py
     python -m pytest --quiet tests/scripts
     python scripts/check_includes.py
     python scripts/tidy.py "$clang_tidy" build/dev

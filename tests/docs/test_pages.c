@@ -197,6 +197,7 @@ int main(void) {
     int failures = 0;
     for (size_t i = 0; i < pages.gl_pathc; i++) {
         char *path = pages.gl_pathv[i];
+        if (strcmp(strrchr(path, '/'), "/python.md") == 0) continue; // tests/python runs it.
         const struct CMUnitTest tests[] = {
             {.name = strrchr(path, '/') + 1, .test_func = page_is_true, .initial_state = path}};
         failures += cmocka_run_group_tests(tests, NULL, NULL);
