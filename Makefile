@@ -107,7 +107,7 @@ fuzz:
 	python3 tests/fuzz/run.py $(ARGS)
 
 bench:
-	@scripts/install.sh build demo peers bench
+	@scripts/install.sh build demo peers bench mpi
 	$(call build,release)
 	$(PYTHON) bench/run.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ragged
 from contest import BENCH, ROOT, Call, Contest, ask, run, script, show
+from ranks import ranks
 from tables import tables
 
 PEERS = {
@@ -130,7 +131,8 @@ def demo(contest: Contest) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (training, prediction, imported, budget, threads, demo, tables)
+    part.__name__: part
+    for part in (training, prediction, imported, budget, threads, demo, tables, ranks)
 }
 
 

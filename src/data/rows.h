@@ -39,7 +39,7 @@ int64_t frl_rows_next(const frl_rows *rows, int64_t row);
 
 // The same for `count` members, from number `first` on.
 #define FRL_FOR_SOME_ROWS(row, rows, first, count)                                                 \
-    for (int64_t left_ = (count), row = left_ ? frl_rows_at(rows, first) : 0; left_--;             \
+    for (int64_t left_ = (count), (row) = left_ ? frl_rows_at(rows, first) : 0; left_--;           \
          (row) = frl_rows_next(rows, (row) + 1))
 
 // Deals `count` of the members, chosen by `key`, into `chosen`, and the others into `rest` unless

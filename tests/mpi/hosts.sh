@@ -20,7 +20,7 @@ export HOSTS_PREFIX="ferrule-$$"
 hub=$HOSTS_PREFIX-hub
 ip netns add "$hub" || exit 77
 made=$hub
-trap 'for name in $made; do ip netns delete "$name"; done' EXIT
+trap 'echo "$made" | xargs -n 1 ip netns delete' EXIT
 trap 'exit 1' INT TERM
 ip -n "$hub" link add switch type bridge || exit 77
 ip -n "$hub" link set switch up

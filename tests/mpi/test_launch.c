@@ -12,11 +12,12 @@
 #define NOTING_PIDS "sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec \"$@\"' sh "
 
 static int set_up(void **state) {
-    static const char network[] = "{\"layers\": [{\"type\": \"dense\", \"units\": 16, \"bias\": "
-                                  "false}, {\"type\": \"batch_norm\"},"
-                                  " {\"type\": \"activation\", \"activation\": \"tanh\"}, "
-                                  "{\"type\": \"dropout\", \"rate\": 0.2},"
-                                  " {\"type\": \"output\"}], \"train\": {\"learning_rate\": 0.01}}";
+    // Wide, so that its gradients are summed in blocks, with some left over.
+    static const char network[] =
+        "{\"train\": {\"learning_rate\": 0.003}, \"layers\": ["
+        "{\"type\": \"dense\", \"units\": 301, \"bias\": false}, {\"type\": \"batch_norm\"},"
+        "{\"type\": \"dense\", \"units\": 53, \"activation\": \"tanh\"},"
+        "{\"type\": \"dropout\", \"rate\": 0.2}, {\"type\": \"output\"}]}";
     temporary_file("norm.json", network, strlen(network));
     return write_files(state);
 }
