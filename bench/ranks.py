@@ -5,6 +5,8 @@ import os
 
 from contest import ROOT, Call, Contest, Result, show
 
+WORKLOADS = ["resnet20", "mlp-wide"]  # Much arithmetic for each weight, and little.
+
 # For each kind of link: the seconds that a message takes, and the bytes in a second. Assumed.
 LINKS = {"1 Gbit": (50e-6, 0.118e9), "10 Gbit": (20e-6, 1.18e9), "100 Gbit": (2e-6, 11.8e9)}
 SLOW_LINK = ("100mbit", (50e-6, 0.0118e9))
@@ -27,7 +29,7 @@ def ranks(contest: Contest) -> None:
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     two: Call = ["mpirun", "-n", 2, "--oversubscribe"]
     measured, modelled, checks = {}, {}, {}
-    for workload in "resnet20", "mlp-wide":
+    for workload in WORKLOADS:
         one = contest.training(workload, threads=1)
         calls = {"one": one, "two": [*two, *one]}
         if workload == "resnet20":
