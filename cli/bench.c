@@ -209,6 +209,8 @@ static exit_status time_steps(benchmark *bench) {
     if (status) return status;
     call->results = conclude(bench);
     if (has_company) add_exchanges(bench, ferrule_trainer_figure(bench->trainer, "step") - before);
+    json_t *device = json_object_get(bench->summary, "device");
+    if (device) json_object_set(call->results, "device", device);
     return given(call, "profile") ? add_profile(bench) : SUCCESS;
 }
 
@@ -237,7 +239,8 @@ static void print(const invocation *call) {
            count_text(number_in(results, "steps")).chars,
            number_in(results, "steps") < 1000 ? "slowest" : "99.9th percentile",
            number_in(results, "ms_99_9"), count_text(number_in(results, "parameters")).chars,
-           text_in(results, "dtype"), text_in(results, "isa"));
+           text_in(results, "dtype"),
+           text_in(results, json_object_get(results, "device") ? "device" : "isa"));
     if (rank_count() > 1)
         printf("%d ranks: in each step, one makes %.3g exchanges of %s in all, and spends %.3g ms "
                "on them\n",

@@ -59,6 +59,7 @@ static void add_op(table *cells, const json_t *op, double all_seconds) {
     table_add(cells, "%.0f%%", 100 * seconds / all_seconds);
     table_add_number(cells, operations > 0 ? 1e-9 * operations / seconds : NAN, 0);
     table_add_number(cells, 1e-9 * number_in(op, "bytes") / seconds, 0);
+    if (!*text_in(op, "limit")) return; // It ran on a GPU, whose peak is not measured.
     table_add(cells, "%.0f%%", 100 * number_in(op, "share_of_peak"));
     table_add(cells, "%s", text_in(op, "limit"));
 }
@@ -87,6 +88,8 @@ void print_ops(const json_t *profile) {
     if (count > MOST_SHOWN)
         printf("%zu more ops take %.0f%%; --json lists them all\n", count - MOST_SHOWN,
                100 * (1 - shown_seconds / all_seconds));
-    printf("the peak is %.0f GFLOP/s\n\n", 1e-9 * number_in(profile, "peak_operations_per_second"));
+    double peak = number_in(profile, "peak_operations_per_second");
+    if (peak > 0) printf("the peak is %.0f GFLOP/s\n", 1e-9 * peak);
+    putchar('\n');
     free(sorted);
 }

@@ -34,6 +34,10 @@ const flag compute_flags[] = {
     {"isa", "NAME", TEXT, FOR_CONTEXT,
      "The kernels' instruction set, such as baseline or avx2. Default: that of FERRULE_ISA, "
      "or else the best that runs here."},
+    {"device", "NAME", TEXT, FOR_CONTEXT, "cpu (default), cuda, or cuda:N for GPU number N."},
+    {"tf32", NULL, SWITCH, FOR_CONTEXT, "Let a GPU multiply in TF32: faster, and less exact."},
+    {"replay", "true|false", CHOICE, FOR_CONTEXT,
+     "Whether a GPU replays each step as a CUDA graph. Default: true."},
     {0},
 };
 

@@ -87,6 +87,27 @@ static void print_memory(const json_t *summary) {
                bytes_text(number_in(training, "validation")).chars, "-");
 }
 
+// Those of training too, which the table leaves out.
+static void print_fallbacks(const json_t *summary) {
+    static const char *const lists[] = {"kernels", "train_kernels"};
+    const json_t *layers = json_object_get(summary, "layers");
+    bool has_any = false;
+    printf("device: %s", text_in(summary, "device"));
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        bool falls_back = false;
+        for (size_t list = 0; list < COUNT(lists); list++) {
+            const json_t *kernels = json_object_get(json_array_get(layers, i), lists[list]);
+            for (size_t j = 0; j < json_array_size(kernels); j++)
+                falls_back |= strcmp(text_in(json_array_get(kernels, j), "backend"), "gpu") != 0;
+        }
+        if (!falls_back) continue;
+        printf("%s%s", has_any ? ", " : "; these have ops that fall back to the CPU: ",
+               text_in(json_array_get(layers, i), "name"));
+        has_any = true;
+    }
+    puts(has_any ? "" : "; no op falls back to the CPU");
+}
+
 static void print(const invocation *call) {
     const json_t *summary = call->results;
     size_t rows = 1 + json_array_size(json_object_get(summary, "inputs")) +
@@ -115,6 +136,7 @@ static void print(const invocation *call) {
         printf("%s to train, ", bytes_text(number_in(summary, "train_bytes")).chars);
     printf("%s to predict\n", bytes_text(number_in(summary, "predict_bytes")).chars);
     print_memory(summary);
+    if (json_object_get(summary, "device")) print_fallbacks(summary);
 }
 
 const command summary_command = {

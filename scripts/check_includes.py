@@ -23,6 +23,7 @@ LIBRARY = [
     "src/train",
     "src/io",
     "src/mpi",
+    "src/cuda",
 ]
 CLIENTS = ["cli", "examples", "python"]
 

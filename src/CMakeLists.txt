@@ -1,5 +1,6 @@
 # libferrule: all that a product embeds. A new source file in one of these folders needs no listing.
-set(patterns base/*.c tensor/*.c op/*.c backend/*.c backend/reference/*.c backend/cpu/*.c plan/*.c)
+set(patterns base/*.c tensor/*.c op/*.c backend/*.c backend/reference/*.c backend/cpu/*.c
+             backend/device/*.c plan/*.c)
 if(NOT FERRULE_KERNELS_ONLY)
   list(APPEND patterns layer/*.c layer/expression/*.c data/*.c model/*.c train/*.c train/metrics/*.c)
 endif()
@@ -8,7 +9,7 @@ ferrule_add_library(ferrule "${PROJECT_DESCRIPTION}" ${sources})
 target_include_directories(ferrule PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(ferrule SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ferrule PRIVATE FRL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferrule PRIVATE PkgConfig::JANSSON Threads::Threads m)
+target_link_libraries(ferrule PRIVATE PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 
 # The CPU kernels are compiled once for each instruction set, and only they get its flags. Those
 # that are written over `real` are compiled again for float64, where AVX-512 shares AVX2's.

@@ -30,7 +30,7 @@ typedef enum ferrule_status {
     FERRULE_E_SHAPE = 4,   ///< Shapes that do not fit together.
     FERRULE_E_DATA = 5,    ///< A bad cell, label or array.
     FERRULE_E_FORMAT = 6,  ///< A file that is damaged, or is not what it should be.
-    FERRULE_E_SYSTEM = 7,  ///< The operating system refused a file or a thread.
+    FERRULE_E_SYSTEM = 7,  ///< The operating system refused a file or a thread, or a GPU failed.
     FERRULE_E_NUMERIC = 8, ///< Training reached NaN or infinity.
 } ferrule_status;
 
@@ -54,11 +54,16 @@ typedef void ferrule_release_function(void *user, void *block);
 ///            environment variable FERRULE_ISA names, or else the best that the processor has.
 ///   winograd If true (default), 3 x 3 and 5 x 5 convolutions may use Winograd's method. It is
 ///            faster, but a result then shares in the rounding, and any NaN, of nearby cells.
+///   device   `cpu` (default), `cuda`, `cuda:N` for GPU number N, or the path of the CUDA module.
+///            See docs/gpu.md. It fails with FERRULE_E_SYSTEM if there is no such device.
+///   tf32     If true, a GPU may round the factors of float32 products to 11 bits. Default false.
+///   replay   If true (default), work that a GPU repeats is recorded once, as a CUDA graph.
 FERRULE_API ferrule_status ferrule_context_new(ferrule_context **out, const char *options, ...)
     FERRULE_FORMAT(2);
 
 /// As ferrule_context_new, with all memory taken from `allocate`. The exceptions are the brief
-/// allocations of the libraries that read and write JSON, images and compressed files.
+/// allocations of the libraries that read and write JSON, images and compressed files, and the
+/// memory that a GPU has or copies through.
 FERRULE_API ferrule_status ferrule_context_new_with_allocator(ferrule_context **out,
                                                               ferrule_allocate_function *allocate,
                                                               ferrule_release_function *release,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ferrule._library import Handle, call, library
 from ferrule._text import option_text
 
-OPTIONS = ("threads", "backend", "isa", "winograd")
+OPTIONS = ("threads", "backend", "isa", "winograd", "device", "tf32", "replay")
 
 
 def split_options(options: Mapping[str, object]) -> tuple[bytes, dict[str, object]]:

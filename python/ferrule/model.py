@@ -38,6 +38,9 @@ class ModelOptions(TypedDict, total=False):
     backend: str
     isa: str
     winograd: bool
+    device: str
+    tf32: bool
+    replay: bool
 
 
 class Model:

@@ -2,6 +2,7 @@
 #ifndef FRL_BACKEND_BACKEND_H
 #define FRL_BACKEND_BACKEND_H
 
+#include "base/device.h"
 #include "op/ops.h"
 
 typedef struct frl_kernel frl_kernel;
@@ -19,7 +20,16 @@ typedef struct {
     frl_pool *pool;    // NULL when the caller works alone.
     void *scratch;
     const void *packed; // What the kernel's `pack` made of the weights, or NULL.
+
+    // For a device's kernel, whose tensors and scratch are on that device too.
+    frl_device *device;
+    const double *table; // Its copy of the kernel's `table`.
 } frl_call;
+
+typedef struct {
+    const double *values;
+    int64_t count;
+} frl_kernel_table;
 
 enum { FRL_MOST_PACKED = 2 };
 
@@ -38,6 +48,9 @@ struct frl_kernel {
     void (*pack)(const frl_call *call, void *to);
     int64_t (*packed_bytes)(const frl_call *call);
     int packed_operands;
+
+    // The numbers that the attributes point to, if a device needs them.
+    frl_kernel_table (*table)(const frl_call *call);
 };
 
 // In a second: float32 operations, and bytes read.
@@ -53,11 +66,13 @@ typedef struct {
 
     // Times `threads` workers, on aligned zeros of which each has a few thousand bytes or more.
     frl_peak (*measure_peak)(frl_pool *pool, int threads, void *zeros, int64_t size_bytes);
+
+    bool is_on_device;
 } frl_backend;
 
 // Back ends in order of preference, then NULL. The last one runs every op.
 typedef struct {
-    const frl_backend *list[3];
+    const frl_backend *list[4];
 } frl_backends;
 
 // The kernel that calls a program's own, or NULL if the op is not foreign.

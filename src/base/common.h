@@ -13,19 +13,26 @@
 // A cache line, and the widest vector. Every allocation and arena block starts on one.
 #define FRL_ALIGNMENT 64
 
-static inline int64_t frl_min(int64_t a, int64_t b) {
+// A small function that a GPU's kernels call too.
+#ifdef __CUDACC__
+#define FRL_PORTABLE static inline __host__ __device__
+#else
+#define FRL_PORTABLE static inline
+#endif
+
+FRL_PORTABLE int64_t frl_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static inline int64_t frl_max(int64_t a, int64_t b) {
+FRL_PORTABLE int64_t frl_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-static inline int64_t frl_clamp(int64_t value, int64_t lowest, int64_t highest) {
+FRL_PORTABLE int64_t frl_clamp(int64_t value, int64_t lowest, int64_t highest) {
     return frl_max(lowest, frl_min(value, highest));
 }
 
-static inline int64_t frl_divide_up(int64_t value, int64_t divisor) {
+FRL_PORTABLE int64_t frl_divide_up(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }
 

@@ -1,5 +1,6 @@
 #include "base/context.h"
 
+#include "base/device.h"
 #include "base/fields.h"
 #include "base/group.h"
 #include "base/system.h"
@@ -34,6 +35,18 @@ static const frl_field fields[] = {
     {0},
 };
 
+typedef struct {
+    char device[FRL_PATH_SIZE];
+    bool tf32, replay;
+} device_options;
+
+static const frl_field device_fields[] = {
+    {FRL_FIELD(device_options, device), FRL_TEXT, "cpu", "Where plans run."},
+    {FRL_FIELD(device_options, tf32), FRL_BOOLEAN, "false", "Whether a GPU may multiply in it."},
+    {FRL_FIELD(device_options, replay), FRL_BOOLEAN, "true", "Whether a GPU's work is recorded."},
+    {0},
+};
+
 const char *ferrule_version(void) {
     return FRL_VERSION;
 }
@@ -44,14 +57,22 @@ const ferrule_context *frl_context_or_default(const ferrule_context *context) {
 
 static ferrule_status context_new(ferrule_context **out, ferrule_context settings,
                                   const char *options, va_list arguments) {
-    frl_settings target = {fields, &settings};
-    ferrule_status status = frl_settings_vread(&settings, &target, 1, options, arguments);
+    device_options wanted;
+    const frl_settings targets[] = {{fields, &settings}, {device_fields, &wanted}};
+    ferrule_status status =
+        frl_settings_vread(&settings, targets, FRL_COUNT(targets), options, arguments);
     if (status) return status;
+    if (settings.backend == FRL_BACKEND_REFERENCE && strcmp(wanted.device, "cpu") != 0)
+        return frl_fail(FERRULE_E_OPTION,
+                        "the reference back end runs on the CPU; leave out 'backend' or 'device'");
     if (settings.threads == 0) settings.threads = frl_usable_processors();
     ferrule_context *context = frl_allocate(&settings, 1, sizeof *context);
     if (!context) return FERRULE_E_MEMORY;
     *context = settings;
     if (context->threads > 1) status = frl_pool_new(&context->pool, context, (int)context->threads);
+    if (!status)
+        status =
+            frl_device_open(&context->device, context, wanted.device, wanted.tf32, wanted.replay);
     if (status) {
         ferrule_context_free(context);
         return status;
@@ -87,6 +108,7 @@ ferrule_status ferrule_context_new_with_allocator(ferrule_context **out,
 void ferrule_context_free(ferrule_context *context) {
     if (!context) return;
     frl_group_free(context->group);
+    frl_device_close(context->device, context);
     frl_pool_free(context->pool, context);
     while (context->extensions) {
         frl_extension *first = context->extensions;

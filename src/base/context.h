@@ -27,6 +27,7 @@ struct ferrule_context {
     frl_backend_choice backend;
     char isa[16];
     bool winograd;
+    struct frl_device *device; // NULL unless plans run on one.
     frl_extension *extensions;
     struct frl_group *group; // NULL unless it has joined other ranks.
 };

@@ -2,6 +2,7 @@
 #ifndef FRL_BASE_DISTRIBUTION_H
 #define FRL_BASE_DISTRIBUTION_H
 
+#include "base/random.h"
 #include "base/variant.h"
 
 typedef enum {
@@ -33,6 +34,32 @@ extern const frl_field frl_constant_fields[], frl_normal_fields[], frl_uniform_f
 
 extern const frl_variants frl_distributions; // Those, and `none`.
 
-double frl_distribution_draw(const frl_distribution *from, uint64_t key, uint64_t position);
+FRL_PORTABLE double frl_draw_truncated(uint64_t key) {
+    for (uint64_t attempt = 0;; attempt++) {
+        double value = frl_random_normal(key, attempt);
+        if (fabs(value) <= 2) return value;
+    }
+}
+
+FRL_PORTABLE double frl_count_successes(const frl_distribution *from, uint64_t key) {
+    int successes = 0;
+    for (uint64_t trial = 0; trial < (uint64_t)from->first; trial++)
+        successes += frl_random_uniform(key, trial) < from->second;
+    return successes;
+}
+
+FRL_PORTABLE double frl_distribution_draw(const frl_distribution *from, uint64_t key,
+                                          uint64_t position) {
+    switch (from->kind) {
+    case FRL_NORMAL: return from->first + from->second * frl_random_normal(key, position);
+    case FRL_LOG_NORMAL: return exp(from->first + from->second * frl_random_normal(key, position));
+    case FRL_TRUNCATED_NORMAL:
+        return from->first + from->second * frl_draw_truncated(frl_random_bits(key, position));
+    case FRL_UNIFORM:
+        return (from->second - from->first) * frl_random_uniform(key, position) + from->first;
+    case FRL_BINOMIAL: return frl_count_successes(from, frl_random_bits(key, position));
+    default: return from->first;
+    }
+}
 
 #endif

@@ -17,6 +17,9 @@ static ferrule_status check_joining(const ferrule_context *context, int rank, in
         return frl_fail(FERRULE_E_USAGE,
                         "there is no rank %d of %d; number them from 0, and have at most %d", rank,
                         ranks, MOST_RANKS);
+    if (context->device && ranks > 1)
+        return frl_fail(FERRULE_E_USAGE, "several ranks cannot train on GPUs; run one process on "
+                                         "the GPU, or the ranks with the device cpu");
     if (!context->group) return FERRULE_OK;
     return frl_fail(FERRULE_E_USAGE, "the context has joined already; make another for this");
 }

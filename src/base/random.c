@@ -1,20 +1,9 @@
 #include "base/random.h"
 
-#include <math.h>
-
 uint64_t frl_random_key(int64_t seed, const char *name) {
     uint64_t key = frl_random_bits(0, (uint64_t)seed);
     for (; *name; name++) key = frl_random_bits(key, (unsigned char)*name);
     return key;
-}
-
-double frl_random_uniform(uint64_t key, uint64_t position) {
-    return ((double)(frl_random_bits(key, position) >> 12) + 0.5) * 0x1p-52;
-}
-
-double frl_random_normal(uint64_t key, uint64_t position) {
-    double radius = sqrt(-2 * log(frl_random_uniform(key, 2 * position)));
-    return radius * cos(2 * M_PI * frl_random_uniform(key, 2 * position + 1));
 }
 
 void frl_shuffle(int64_t *items, int64_t count, uint64_t key) {

@@ -184,8 +184,8 @@ static ferrule_status compare_all(verifier *work) {
         const int64_t *rows = frl_feed_pick(feed, &feed->rows, first, count);
         status = rows ? frl_states_load(&work->states, network, regions, feed, rows, count)
                       : FERRULE_E_MEMORY;
+        if (!status) status = frl_plan_run(&network->plan, 0, network->plan.step_count);
         if (status) break;
-        frl_plan_run(&network->plan, 0, network->plan.step_count);
         frl_states_keep(&work->states, network);
         for (int64_t i = 0; i < work->count && !status; i++) {
             void *staging = frl_array_staging(work->model->context, work->items[i].array);

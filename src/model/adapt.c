@@ -122,6 +122,7 @@ static ferrule_status adapt(ferrule_model *model, const ferrule_data *data) {
             model->training = (frl_training_state){0};
         }
         draft->has_trainer = model->has_trainer;
+        draft->mirrors = model->mirrors;
         draft->adapted = true;
         draft->ports_refitted = ports_differ(&model->ports, &draft->ports);
         ferrule_model old = *model;

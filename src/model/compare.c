@@ -68,6 +68,8 @@ ferrule_status ferrule_model_compare(ferrule_report **out, const ferrule_model *
     if (!out || !first || !second) return frl_fail_null();
     ferrule_status status = frl_model_check_complete(first);
     if (!status) status = frl_model_check_complete(second);
+    if (!status) status = frl_model_fetch(first);
+    if (!status) status = frl_model_fetch(second);
     return status ? status
                   : frl_compare(out, (frl_named_values){first, first->weights->values, true},
                                 (frl_named_values){second, second->weights->values, true});

@@ -100,6 +100,7 @@ ferrule_status ferrule_model_blend(ferrule_model *to, const ferrule_model *from,
     if (!status) status = check_tensors(&to->parameters, &from->parameters, "destination");
     if (!status) status = check_tensors(&from->parameters, &to->parameters, "source");
     if (!status) status = check_encoders(&to->ports, &from->ports);
+    if (!status) status = frl_model_fetch(from);
     if (!status && to != from) status = frl_model_own_weights(to);
     if (status || to == from) return status;
     for (int64_t i = 0; i < to->parameters.count; i++) {

@@ -31,7 +31,8 @@ ferrule_status frl_legacy_of(frl_legacy *out, const ferrule_model *model) {
     frl_legacy own = model->legacy;
     if (model->weights)
         own = (frl_legacy){model->weights, model->parameters, frl_model_dtype(model), own.encoders};
-    ferrule_status status = frl_legacy_copy(out, &own, model->context);
+    ferrule_status status = frl_model_fetch(model);
+    if (!status) status = frl_legacy_copy(out, &own, model->context);
     if (status || !model->adapted) return status;
     return frl_json_write(&out->encoders, frl_preprocessing_to_json(model));
 }

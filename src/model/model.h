@@ -15,6 +15,7 @@ typedef struct frl_weights {
     atomic_int references;
     unsigned char *values;
     frl_packs packs;     // Made by predictors, and dropped before the values change.
+    frl_mirrors mirrors; // Likewise.
     frl_file_image file; // Unless it is empty, the values lie in it and can never change.
 } frl_weights;
 
@@ -52,6 +53,9 @@ struct ferrule_model {
     bool ports_refitted; // Adapting changed what an input or an output means.
     bool untouched;      // The weights are still as the seed drew them.
     bool has_trainer;
+
+    // The trainer's, or NULL. A device may have newer weights and slots than those above.
+    frl_mirrors *mirrors;
 };
 
 // Takes over `*description`, even on failure. Unless that is open, the model gets its parameters
@@ -107,8 +111,16 @@ frl_tensor frl_model_tensor_in(const ferrule_model *model, void *values, int64_t
 // Finds a tensor's number, or fails with a hint.
 ferrule_status frl_model_find_tensor(int64_t *out, const ferrule_model *model, const char *name);
 
+// Call before reading the weights or the slots of a model that may have a trainer.
+static inline ferrule_status frl_model_fetch(const ferrule_model *model) {
+    return frl_mirrors_fetch(model->mirrors, model->context);
+}
+
 // Call before changing the weights: gives the model a set of its own if it has none, or shares it.
 ferrule_status frl_model_own_weights(ferrule_model *model);
+
+// The same, where only plans will change them.
+ferrule_status frl_model_detach_weights(ferrule_model *model);
 
 void frl_model_free_slots(ferrule_model *model);
 

@@ -126,7 +126,8 @@ ferrule_status frl_network_explain_fault(frl_network *network) {
 }
 
 ferrule_status frl_network_find_loss(frl_network *network) {
-    frl_plan_run(&network->plan, 0, network->plan.commit_step);
+    ferrule_status status = frl_plan_run(&network->plan, 0, network->plan.commit_step);
+    if (status) return status;
     if (!network->loss || isfinite(frl_get(frl_plan_tensor(&network->plan, network->loss), 0)))
         return FERRULE_OK;
     return frl_network_explain_fault(network);

@@ -24,7 +24,7 @@ static const frl_field fields[] = {
     {0},
 };
 
-static ferrule_status build(frl_network *network, const ferrule_predictor *predictor) {
+static ferrule_status build(frl_network *network, ferrule_predictor *predictor) {
     const ferrule_model *model = predictor->model;
     frl_build_options options = {.pieces = predictor->is_stateful ? FRL_STEPPED : FRL_KEPT,
                                  .mask_ranks = predictor->mask_ranks};
@@ -32,6 +32,8 @@ static ferrule_status build(frl_network *network, const ferrule_predictor *predi
         frl_network_build(network, &model->description, &model->parameters, &options);
     if (!status) status = frl_network_plan_outputs(network);
     network->plan.packs = predictor->packs;
+    network->plan.mirrors =
+        predictor->weights ? &predictor->weights->mirrors : &predictor->edition_mirrors;
     network->plan.is_timed = predictor->is_timed;
     if (status) frl_network_free(network);
     return status;
@@ -125,6 +127,8 @@ static void take_latest_edition(ferrule_predictor *predictor) {
     frl_edition *latest = frl_edition_take(predictor->model, predictor->edition);
     if (latest == predictor->edition) return;
     predictor->edition = latest;
+    // A failure of the device shows again in the run.
+    (void)frl_mirrors_reclaim(&predictor->edition_mirrors, predictor->model->context);
     frl_model_regions(predictor->regions, predictor->model, latest->values);
     frl_scaling_blend(&predictor->ports, &latest->ports, 1);
 }
@@ -186,6 +190,7 @@ void ferrule_predictor_free(ferrule_predictor *predictor) {
     const ferrule_context *context = predictor->model->context;
     frl_network_free(&predictor->plain);
     frl_network_free(&predictor->masked);
+    frl_mirrors_clear(&predictor->edition_mirrors, context);
     frl_states_free(&predictor->states);
     frl_feed_free(&predictor->feed);
     frl_weights_release(predictor->weights, context);
@@ -247,8 +252,8 @@ static ferrule_status step(ferrule_predictor *predictor) {
     ferrule_status status = rows == before ? FERRULE_OK : frl_states_restart(states, rows);
     if (status) return status;
     frl_states_feed(states, network);
-    frl_plan_run(&network->plan, 0, network->plan.step_count);
-    status = check_next_states(network);
+    status = frl_plan_run(&network->plan, 0, network->plan.step_count);
+    if (!status) status = check_next_states(network);
     if (status) {
         if (rows != before) (void)frl_states_restart(states, before); // There is room.
         return status;
@@ -261,7 +266,7 @@ static ferrule_status step(ferrule_predictor *predictor) {
 static ferrule_status finish(ferrule_predictor *predictor, ferrule_status status) {
     frl_plan *plan = &predictor->network->plan;
     bool keeps_state = frl_predictor_keeps_state(predictor);
-    if (!status && !keeps_state) frl_plan_run(plan, 0, plan->step_count);
+    if (!status && !keeps_state) status = frl_plan_run(plan, 0, plan->step_count);
     if (!status && keeps_state) status = step(predictor);
     predictor->has_outputs = !status;
     forget_pending(predictor);

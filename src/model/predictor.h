@@ -29,7 +29,8 @@ struct ferrule_predictor {
     frl_edition *edition;
     frl_ports ports; // The model's, with the scaling that goes with those weights.
     void *regions[FRL_MAX_REGIONS];
-    frl_packs *packs; // Or NULL.
+    frl_packs *packs;            // Or NULL.
+    frl_mirrors edition_mirrors; // On a device. Other weights bring their own.
     bool is_timed;
     bool ports_refitted; // As the model was when the predictor was made.
 

@@ -43,12 +43,16 @@ static json_t *step_to_json(machine *here, const frl_step *step,
     bool is_wide = description->options.dtype == FERRULE_FLOAT64;
     double moving = totals->bytes / bandwidth(here, totals->bytes / (double)totals->runs);
     double computing = totals->operations * (is_wide ? 2 : 1) / here->operations;
-    return json_pack("{ss ss sI sf sf sf ss so}", "layer",
-                     layer < 0 ? "" : description->entries[layer].name, "op", name, "runs",
-                     (json_int_t)totals->runs, "seconds", totals->seconds, "operations",
-                     totals->operations, "bytes", totals->bytes, "limit",
-                     computing > moving ? "arithmetic" : "bandwidth", "share_of_peak",
-                     frl_json_number(fmax(computing, moving) / totals->seconds));
+    bool has_peak = !step->backend->is_on_device; // Only the CPU's is measured.
+    return json_pack(
+        "{ss ss sI sf sf sf ss so}", "layer", layer < 0 ? "" : description->entries[layer].name,
+        "op", name, "runs", (json_int_t)totals->runs, "seconds", totals->seconds, "operations",
+        totals->operations, "bytes", totals->bytes, "limit",
+        !has_peak            ? ""
+        : computing > moving ? "arithmetic"
+                             : "bandwidth",
+        "share_of_peak",
+        has_peak ? frl_json_number(fmax(computing, moving) / totals->seconds) : json_null());
 }
 
 ferrule_status frl_profile_report(ferrule_report **out, json_t *object,
@@ -67,7 +71,8 @@ ferrule_status frl_profile_report(ferrule_report **out, json_t *object,
                     frl_json_append(&ops, step_to_json(&here, step, description));
             }
     frl_json_set(&object, "ops", ops);
-    frl_json_set(&object, "peak_operations_per_second", json_real(here.operations));
+    if (!here.context->device)
+        frl_json_set(&object, "peak_operations_per_second", json_real(here.operations));
     if (!here.status) return frl_report_new(out, description->context, object);
     json_decref(object);
     return here.status;

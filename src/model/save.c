@@ -92,6 +92,7 @@ static void add_data(image *file, const ferrule_model *model) {
 static ferrule_status make_image(image *file, const ferrule_model *model) {
     *file = (image){0};
     ferrule_status status = frl_model_check_complete(model);
+    if (!status) status = frl_model_fetch(model);
     if (!status) status = frl_model_check_storable(model);
     if (!status) status = make_header(&file->header_text, model);
     if (!status)

@@ -14,6 +14,7 @@ frl_weights *frl_weights_retain(frl_weights *weights) {
 void frl_weights_release(frl_weights *weights, const ferrule_context *context) {
     if (!weights || atomic_fetch_sub(&weights->references, 1) != 1) return;
     frl_packs_clear(&weights->packs, context);
+    frl_mirrors_clear(&weights->mirrors, context);
     frl_file_image_close(&weights->file, context);
     frl_release(context, weights);
 }
@@ -38,10 +39,11 @@ void frl_model_free_slots(ferrule_model *model) {
     frl_slots_free(&state->slots, model->context);
 }
 
-ferrule_status frl_model_own_weights(ferrule_model *model) {
+ferrule_status frl_model_detach_weights(ferrule_model *model) {
     frl_weights *weights = model->weights;
     if (weights && atomic_load(&weights->references) == 1 && !weights->file.bytes) {
         frl_packs_clear(&weights->packs, model->context);
+        frl_mirrors_clear(&weights->mirrors, model->context);
         return FERRULE_OK;
     }
     ferrule_status status = copy_weights(&weights, model);
@@ -51,12 +53,19 @@ ferrule_status frl_model_own_weights(ferrule_model *model) {
     return FERRULE_OK;
 }
 
+ferrule_status frl_model_own_weights(ferrule_model *model) {
+    ferrule_status status = frl_mirrors_reclaim(model->mirrors, model->context);
+    return status ? status : frl_model_detach_weights(model);
+}
+
 ferrule_status frl_model_served_weights(frl_weights **out, const ferrule_model *model) {
+    ferrule_status status = frl_model_fetch(model);
+    if (status) return status;
     if (!frl_model_has_masters(model)) {
         *out = frl_weights_retain(model->weights);
         return FERRULE_OK;
     }
-    ferrule_status status = frl_model_check_storable(model);
+    status = frl_model_check_storable(model);
     if (!status) status = copy_weights(out, model);
     if (!status) frl_model_round(model, (*out)->values);
     return status;
@@ -161,6 +170,7 @@ ferrule_status ferrule_model_get_tensor(void *values, const ferrule_model *model
     if (!values || !model || !name) return frl_fail_null();
     const frl_parameter *item = NULL;
     ferrule_status status = locate(&item, model, name, dtype, count);
+    if (!status) status = frl_model_fetch(model);
     if (!status)
         convert_as_stored(model, item, dtype, values, frl_model_dtype(model),
                           values_of(model, item));
@@ -189,6 +199,7 @@ ferrule_status ferrule_model_view(ferrule_tensor *out, const ferrule_model *mode
     int64_t index = 0;
     ferrule_status status =
         name ? frl_model_find_tensor(&index, model, name) : frl_model_check_complete(model);
+    if (!status) status = frl_model_fetch(model);
     if (status) return status;
     if (!name && model->parameters.trainable_elements == 0)
         return frl_fail(FERRULE_E_USAGE, "the model has no parameters");
@@ -209,6 +220,8 @@ ferrule_status ferrule_model_begin_edit(ferrule_tensor *out, ferrule_model *mode
 }
 
 ferrule_status frl_model_check_finite(const ferrule_model *model) {
+    ferrule_status status = frl_model_fetch(model);
+    if (status) return status;
     const char *name = frl_model_find_non_finite(model, model->weights->values);
     return name ? frl_fail(FERRULE_E_NUMERIC, "'%s' holds NaN or infinity", name)
                 : frl_model_check_storable(model);

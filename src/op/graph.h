@@ -81,7 +81,8 @@ typedef struct {
     int32_t producer; // A node, or -1 for a value that is fed or stored.
     int region;
     int64_t offset_bytes;
-    bool kept; // Readable once the plan has run.
+    bool kept;     // Readable once the plan has run.
+    bool editable; // Kept, and the caller may write over it before the plan goes on.
 } frl_value_record;
 
 // The graph keeps its first error, after which every call does nothing and returns FRL_NONE.

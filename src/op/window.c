@@ -1,27 +1,5 @@
 #include "op/window.h"
 
-int64_t frl_window_reach(const frl_window *window, int axis) {
-    return (window->size[axis] - 1) * window->dilation[axis] + 1;
-}
-
-static bool is_same(const frl_window *window, int axis) {
-    return window->same && !(axis == 0 && window->first_is_padded);
-}
-
-int64_t frl_window_count(const frl_window *window, int axis, int64_t input) {
-    if (is_same(window, axis)) return frl_divide_up(input, window->stride[axis]);
-    int64_t room =
-        input + window->before[axis] + window->after[axis] - frl_window_reach(window, axis);
-    return room < 0 ? 0 : room / window->stride[axis] + 1;
-}
-
-int64_t frl_window_before(const frl_window *window, int axis, int64_t input) {
-    if (!is_same(window, axis)) return window->before[axis];
-    int64_t covered = (frl_window_count(window, axis, input) - 1) * window->stride[axis] +
-                      frl_window_reach(window, axis);
-    return frl_max(covered - input, 0) / 2;
-}
-
 ferrule_status frl_check_positions(const ferrule_shape *input, int axes) {
     static const char *const layouts[] = {"length", "height, width", "depth, height, width"};
     if (input->rank == axes + 2) return FERRULE_OK;

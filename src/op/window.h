@@ -16,11 +16,28 @@ typedef struct {
 } frl_window;
 
 // The cells from a window's first to its last.
-int64_t frl_window_reach(const frl_window *window, int axis);
+FRL_PORTABLE int64_t frl_window_reach(const frl_window *window, int axis) {
+    return (window->size[axis] - 1) * window->dilation[axis] + 1;
+}
+
+FRL_PORTABLE bool frl_window_is_same(const frl_window *window, int axis) {
+    return window->same && !(axis == 0 && window->first_is_padded);
+}
 
 // Along an axis of `input` cells: how many windows there are, and the padding before the first.
-int64_t frl_window_count(const frl_window *window, int axis, int64_t input);
-int64_t frl_window_before(const frl_window *window, int axis, int64_t input);
+FRL_PORTABLE int64_t frl_window_count(const frl_window *window, int axis, int64_t input) {
+    if (frl_window_is_same(window, axis)) return frl_divide_up(input, window->stride[axis]);
+    int64_t room =
+        input + window->before[axis] + window->after[axis] - frl_window_reach(window, axis);
+    return room < 0 ? 0 : room / window->stride[axis] + 1;
+}
+
+FRL_PORTABLE int64_t frl_window_before(const frl_window *window, int axis, int64_t input) {
+    if (!frl_window_is_same(window, axis)) return window->before[axis];
+    int64_t covered = (frl_window_count(window, axis, input) - 1) * window->stride[axis] +
+                      frl_window_reach(window, axis);
+    return frl_max(covered - input, 0) / 2;
+}
 
 // Refuses a shape that is not [batch, `axes` of positions, channels].
 ferrule_status frl_check_positions(const ferrule_shape *input, int axes);

@@ -40,7 +40,9 @@ double frl_step_multiplications(const frl_step *step) {
 static double unmasked_share(const frl_step *step) {
     const frl_op *op = step->node->op;
     const frl_tensor *mask = step->call.inputs[FRL_RECURRENT_MASK];
-    if ((op != &frl_op_recurrent && op != &frl_op_recurrent_gradient) || !mask) return 1;
+    bool skips_padding = (op == &frl_op_recurrent || op == &frl_op_recurrent_gradient) &&
+                         !step->backend->is_on_device;
+    if (!skips_padding || !mask) return 1;
     double real = 0;
     for (int64_t i = 0; i < frl_tensor_count(mask); i++) real += frl_get(mask, i) != 0;
     return real / elements(mask);

@@ -3,6 +3,7 @@
 #include "base/sanitizer.h"
 #include "base/system.h"
 #include "plan/cost.h"
+#include "plan/dispatch.h"
 
 // Opens a step's memory to AddressSanitizer before it runs, and afterwards shuts what has died.
 static void guard_memory(const frl_plan *plan, int64_t step, bool opening) {
@@ -30,29 +31,34 @@ static bool gave_non_finite(const frl_call *call) {
     return false;
 }
 
-static const frl_node *run_steps(frl_plan *plan, int64_t first, int64_t end, bool inspects) {
+const frl_node *frl_plan_run_on_host(frl_plan *plan, int64_t first, int64_t end, bool inspects) {
     frl_pool *pool = frl_pool_acquire(frl_context_or_default(plan->graph->context)->pool);
     frl_float_mode mode = frl_float_mode_enter();
+    const bool guards = FRL_ADDRESS_SANITIZER && !plan->placement;
     const frl_node *fault = NULL;
     for (int64_t step = first; step < end && !fault; step++) {
         frl_call *call = &plan->steps[step].call;
         call->pool = pool;
-        if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, true);
+        if (guards) guard_memory(plan, step, true);
         double start = plan->is_timed ? frl_seconds() : 0;
         call->kernel->run(call);
         if (plan->is_timed) frl_step_tally(&plan->steps[step], frl_seconds() - start);
         if (inspects && gave_non_finite(call)) fault = plan->steps[step].node;
-        if (FRL_ADDRESS_SANITIZER) guard_memory(plan, step, false);
+        if (guards) guard_memory(plan, step, false);
     }
     frl_float_mode_leave(mode);
     frl_pool_release(pool);
     return fault;
 }
 
-void frl_plan_run(frl_plan *plan, int64_t first, int64_t end) {
-    run_steps(plan, first, end, false);
+ferrule_status frl_plan_run(frl_plan *plan, int64_t first, int64_t end) {
+    if (plan->placement) return frl_dispatch(NULL, plan, first, end);
+    frl_plan_run_on_host(plan, first, end, false);
+    return FERRULE_OK;
 }
 
 const frl_node *frl_plan_find_fault(frl_plan *plan) {
-    return run_steps(plan, 0, plan->commit_step, true);
+    if (!plan->placement) return frl_plan_run_on_host(plan, 0, plan->commit_step, true);
+    const frl_node *fault = NULL;
+    return frl_dispatch(&fault, plan, 0, plan->commit_step) ? NULL : fault;
 }

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/sanitizer.h"
+#include "plan/placement.h"
 #include "plan/schedule.h"
 
 static ferrule_status choose_kernel(frl_step *step, const frl_plan *plan,
@@ -45,12 +46,16 @@ ferrule_status frl_plan_init(frl_plan *plan, frl_graph *graph, frl_value guard) 
     status = frl_schedule(plan, guard);
     for (int64_t i = 0; i < plan->step_count && !status; i++)
         status = choose_kernel(&plan->steps[i], plan, &backends);
-    return status;
+    return status ? status : frl_placement_init(plan);
 }
 
 static void release_arena(frl_plan *plan) {
-    frl_allow_access(plan->regions[FRL_ARENA], plan->arena_bytes, true);
-    frl_release(plan->graph->context, plan->regions[FRL_ARENA]);
+    if (plan->placement) {
+        frl_placement_release(plan);
+    } else {
+        frl_allow_access(plan->regions[FRL_ARENA], plan->arena_bytes, true);
+        frl_release(plan->graph->context, plan->regions[FRL_ARENA]);
+    }
     plan->regions[FRL_ARENA] = NULL;
     plan->arena_bytes = 0;
 }
@@ -58,6 +63,7 @@ static void release_arena(frl_plan *plan) {
 void frl_plan_free(frl_plan *plan) {
     if (!plan->graph) return;
     release_arena(plan);
+    frl_placement_free(plan);
     frl_release(plan->graph->context, plan->steps);
     frl_release(plan->graph->context, plan->homes);
     frl_release(plan->graph->context, plan->blocks);
@@ -152,6 +158,7 @@ ferrule_status frl_plan_measure(frl_plan *plan) {
         plan->needed_bytes =
             frl_arena_lay_out(plan->blocks, graph->value_count + plan->step_count, plan->work);
         plan->laid_out = false;
+        plan->layouts++;
     }
     plan->measured = true;
     return FERRULE_OK;
@@ -160,21 +167,23 @@ ferrule_status frl_plan_measure(frl_plan *plan) {
 static void point_tensors(frl_plan *plan) {
     frl_graph *graph = plan->graph;
     char *arena = plan->regions[FRL_ARENA];
-    frl_allow_access(arena, plan->arena_bytes, false);
+    const frl_placement *placement = plan->placement;
+    const frl_block *blocks = placement ? placement->host_blocks : plan->blocks;
+    if (!placement) frl_allow_access(arena, plan->arena_bytes, false);
     for (frl_value value = 1; value < graph->value_count; value++) {
         frl_value home = plan->homes[value];
         const frl_value_record *record = &graph->values[home];
-        const frl_block *block = &plan->blocks[home];
+        const frl_block *block = &blocks[home];
         void **data = &graph->values[value].tensor.data;
         if (record->region != FRL_ARENA) {
             *data = (char *)plan->regions[record->region] + record->offset_bytes;
-        } else if (is_in_arena(plan, home)) {
+        } else if (is_in_arena(plan, home) && (!placement || placement->berths[home].is_on_host)) {
             *data = arena + block->offset_bytes;
             if (record->producer < 0) frl_allow_access(*data, block->size_bytes, true);
         }
     }
     for (int64_t i = 0; i < plan->step_count; i++)
-        plan->steps[i].call.scratch = arena + plan->blocks[graph->value_count + i].offset_bytes;
+        plan->steps[i].call.scratch = arena + blocks[graph->value_count + i].offset_bytes;
     plan->laid_out = true;
 }
 
@@ -188,18 +197,22 @@ static ferrule_status make_packs(frl_plan *plan) {
     return FERRULE_OK;
 }
 
+static ferrule_status grow_arena(frl_plan *plan) {
+    release_arena(plan);
+    plan->regions[FRL_ARENA] = frl_allocate_raw(plan->graph->context, plan->needed_bytes, 1);
+    if (!plan->regions[FRL_ARENA]) return FERRULE_E_MEMORY;
+    plan->arena_bytes = plan->needed_bytes;
+    return FERRULE_OK;
+}
+
 ferrule_status frl_plan_bind(frl_plan *plan, void *const regions[FRL_MAX_REGIONS]) {
     ferrule_status status = frl_plan_measure(plan);
     if (status) return status;
-    bool grows = plan->needed_bytes > plan->arena_bytes;
-    if (grows) {
-        release_arena(plan);
-        plan->regions[FRL_ARENA] = frl_allocate_raw(plan->graph->context, plan->needed_bytes, 1);
-        if (!plan->regions[FRL_ARENA]) {
-            frl_plan_reset(plan); // So that a smaller batch can still succeed.
-            return FERRULE_E_MEMORY;
-        }
-        plan->arena_bytes = plan->needed_bytes;
+    bool grows = !plan->placement && plan->needed_bytes > plan->arena_bytes;
+    status = grows ? grow_arena(plan) : plan->placement ? frl_placement_bind(plan) : FERRULE_OK;
+    if (status) {
+        frl_plan_reset(plan); // So that a smaller batch can still succeed.
+        return status;
     }
     for (int region = FRL_ARENA + 1; region < FRL_MAX_REGIONS; region++) {
         plan->laid_out &= plan->regions[region] == regions[region];

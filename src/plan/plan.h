@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "plan/arena.h"
+#include "plan/mirrors.h"
 #include "plan/packs.h"
 
 // Sums over the runs during which the plan was timed.
@@ -38,6 +39,10 @@ typedef struct {
     void *regions[FRL_MAX_REGIONS]; // Where the tensors point now.
     frl_packs *packs;               // Set by an owner whose stored values never change or move.
     int32_t failed_layer;           // The tag of the node whose shapes were last refused.
+
+    int64_t layouts;                 // How often the blocks have been given offsets.
+    struct frl_placement *placement; // NULL unless the context has a device.
+    frl_mirrors *mirrors; // Set by an owner that keeps stored values there. Else all are fleeting.
 } frl_plan;
 
 // The graph is pruned or fused already, must outlive the plan, and may no longer grow. If `guard`
@@ -70,10 +75,14 @@ static inline const frl_tensor *frl_plan_tensor(const frl_plan *plan, frl_value 
     return &plan->graph->values[value].tensor;
 }
 
-// Runs steps [first, end). Fed values stay as they are.
-void frl_plan_run(frl_plan *plan, int64_t first, int64_t end);
+// Runs steps [first, end). Fed values stay as they are, and are read when `first` is 0. Only a
+// device can fail, and it may do so a run late: one that keeps nothing does not wait for it.
+ferrule_status frl_plan_run(frl_plan *plan, int64_t first, int64_t end);
 
 // Runs up to the commit step, and returns the first node to give NaN or infinity, or NULL.
 const frl_node *frl_plan_find_fault(frl_plan *plan);
+
+// For a device's plan: runs steps that fall back, and if it inspects, returns the first at fault.
+const frl_node *frl_plan_run_on_host(frl_plan *plan, int64_t first, int64_t end, bool inspects);
 
 #endif

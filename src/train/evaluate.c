@@ -53,6 +53,7 @@ static ferrule_status build(frl_evaluator *evaluator, const ferrule_model *model
         &(frl_build_options){.wants_loss = true, .pieces = FRL_KEPT, .feed = feed});
     if (!status) status = frl_network_plan_outputs(network);
     if (status) return status;
+    network->plan.mirrors = &evaluator->mirrors;
     void *regions[FRL_MAX_REGIONS] = {0};
     frl_model_regions(regions, model, model->weights->values);
     if (network->carries.rows) evaluator->batch = network->carries.rows;
@@ -73,6 +74,7 @@ ferrule_status frl_evaluator_init(frl_evaluator *evaluator, const ferrule_model 
 void frl_evaluator_free(frl_evaluator *evaluator) {
     if (!evaluator->model) return;
     frl_network_free(&evaluator->network);
+    frl_mirrors_clear(&evaluator->mirrors, evaluator->model->context);
     for (int64_t i = 0; evaluator->tallies && i < evaluator->model->ports.count; i++)
         ferrule_metrics_free(evaluator->tallies[i].metrics);
     frl_release(evaluator->model->context, evaluator->tallies);
@@ -151,7 +153,8 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
     frl_network *network = &evaluator->network;
     void *regions[FRL_MAX_REGIONS] = {0};
     frl_model_regions(regions, evaluator->model, weights);
-    ferrule_status status = FERRULE_OK;
+    ferrule_status status = frl_model_fetch(evaluator->model);
+    if (!status) status = frl_mirrors_reclaim(&evaluator->mirrors, evaluator->model->context);
     frl_states states = {0};
     for (int64_t first = share.first, end = first + share.count; first < end && !status;
          first += evaluator->batch) {
@@ -159,8 +162,8 @@ static ferrule_status tally_rows(frl_evaluator *evaluator, void *weights, const 
         const int64_t *picked = frl_feed_pick(evaluator->feed, rows, first, batch);
         status = picked ? frl_states_load(&states, network, regions, evaluator->feed, picked, batch)
                         : FERRULE_E_MEMORY;
+        if (!status) status = frl_plan_run(&network->plan, 0, network->plan.step_count);
         if (status) break;
-        frl_plan_run(&network->plan, 0, network->plan.step_count);
         frl_states_keep(&states, network);
         status = tally_batch(evaluator);
     }

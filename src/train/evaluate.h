@@ -17,8 +17,9 @@ typedef struct {
     int64_t batch;
     frl_group *group; // If set, runs are collective, and each rank measures a share.
     frl_network network;
-    frl_tally *tallies; // One for each port.
-    int64_t examples;   // These two are of the latest run.
+    frl_mirrors mirrors; // A device is sent the weights once for each run.
+    frl_tally *tallies;  // One for each port.
+    int64_t examples;    // These two are of the latest run.
     double loss;
 } frl_evaluator;
 

@@ -44,6 +44,7 @@ typedef struct {
     frl_value *sources, *gradients;
     double *slopes; // Along each direction of each source.
     double *saved;
+    ferrule_status status; // Of the nudged runs.
 } checker;
 
 static const frl_tensor *tensor_of(const checker *check, frl_value value) {
@@ -134,7 +135,8 @@ static double loss_after_step(checker *check, const frl_tensor *tensor, uint64_t
     double *values = tensor->data;
     memcpy(check->saved, values, (size_t)count * sizeof(double));
     for (int64_t i = 0; i < count; i++) values[i] += step * direction(key, i, count);
-    frl_plan_run(&check->network.plan, 0, check->network.plan.commit_step);
+    if (!check->status)
+        check->status = frl_plan_run(&check->network.plan, 0, check->network.plan.commit_step);
     memcpy(values, check->saved, (size_t)count * sizeof(double));
     return frl_get(tensor_of(check, check->network.loss), 0);
 }
@@ -185,10 +187,11 @@ static ferrule_status run_pass(checker *check) {
     frl_network *network = &check->network;
     ferrule_status status = build(check);
     if (!status) status = load(check);
-    if (!status) frl_plan_run(&network->plan, 0, network->plan.step_count);
+    if (!status) status = frl_plan_run(&network->plan, 0, network->plan.step_count);
     if (!status && !isfinite(frl_get(tensor_of(check, network->loss), 0)))
         status = frl_network_explain_fault(network);
     if (!status) compare(check);
+    if (!status) status = check->status;
     check->passes++;
     frl_network_free(network);
     frl_release(check->model->context, check->saved);
@@ -244,6 +247,7 @@ ferrule_status ferrule_model_check_gradients(ferrule_report **out, const ferrule
         model->context, &(frl_settings){fields, &check.options}, 1, options, arguments);
     va_end(arguments);
     if (!status) status = frl_model_check_complete(model);
+    if (!status) status = frl_model_fetch(model);
     if (!status) status = run(out, &check);
     frl_description_free(&check.description);
     frl_release(model->context, check.weights);

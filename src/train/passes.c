@@ -79,8 +79,9 @@ ferrule_status frl_pass_backward(ferrule_trainer *trainer, double keep, double g
     return notify_in_step(trainer, FERRULE_BACKWARD_DONE);
 }
 
-static void run_whole(frl_routine *routine) {
-    if (routine->plan.step_count) frl_plan_run(&routine->plan, 0, routine->plan.step_count);
+static ferrule_status run_whole(frl_routine *routine) {
+    frl_plan *plan = &routine->plan;
+    return plan->step_count ? frl_plan_run(plan, 0, plan->step_count) : FERRULE_OK;
 }
 
 ferrule_status frl_pass_update(ferrule_trainer *trainer) {
@@ -91,12 +92,9 @@ ferrule_status frl_pass_update(ferrule_trainer *trainer) {
     if (watch->is_measuring)
         frl_statistics_before_update(&watch->statistics, program, trainer->gradients,
                                      frl_trained_weights(trainer));
-    if (trainer->solver) {
-        status = frl_solver_search(trainer->solver, trainer);
-    } else {
-        run_whole(&program->updating);
-    }
-    run_whole(&program->constraining);
+    status = trainer->solver ? frl_solver_search(trainer->solver, trainer)
+                             : run_whole(&program->updating);
+    if (!status) status = run_whole(&program->constraining);
     if (watch->is_measuring && !status)
         frl_statistics_after_update(&watch->statistics, program, frl_trained_weights(trainer));
     watch->is_measuring = false;
@@ -181,12 +179,15 @@ ferrule_status frl_learn_from(frl_loss_sum *sum, ferrule_trainer *trainer, const
 
 void frl_gradients_clear(ferrule_trainer *trainer) {
     if (!trainer->gradients || !trainer->program.options.gathers) return;
+    if (frl_mirrors_reclaim(&trainer->mirrors, trainer->model->context)) return; // It stays failed.
     frl_clear(&(frl_tensor){frl_model_dtype(trainer->model), .data = trainer->gradients}, 0,
               trainer->program.buffer_elements);
 }
 
 ferrule_status frl_check_weights(const ferrule_trainer *trainer) {
     const ferrule_model *model = trainer->model;
+    ferrule_status status = frl_model_fetch(model);
+    if (status) return status;
     const char *name = frl_model_find_non_finite(model, frl_trained_weights(trainer));
     if (!name) return FERRULE_OK;
     frl_error_set("an update left NaN or infinity in '%s'", name);

@@ -97,6 +97,7 @@ static int64_t find_seeds(frl_seed *seeds, frl_program *program) {
         frl_value output = network->terminals[i].value;
         program->terminal_gradients[i] = frl_fill(&network->graph, output, 0);
         frl_keep(&network->graph, program->terminal_gradients[i]);
+        network->graph.values[program->terminal_gradients[i]].editable = true;
         seeds[i - network->input_count] = (frl_seed){output, program->terminal_gradients[i]};
     }
     return network->terminal_count - network->input_count;

@@ -112,10 +112,28 @@ ferrule_status frl_state_commit(ferrule_trainer *trainer) {
     return FERRULE_OK;
 }
 
+// A device keeps the weights and their state from step to step, unless the step itself has the host
+// work on them.
+static ferrule_status choose_fleeting(ferrule_trainer *trainer) {
+    const frl_network *network = frl_trainer_network(trainer);
+    unsigned within_step = FERRULE_FORWARD_DONE | FERRULE_BACKWARD_DONE | FERRULE_GRADIENTS_READY;
+    bool is_shared = !trainer->has_data || trainer->solver || trainer->watch.is_measuring ||
+                     trainer->watch.events & within_step;
+    unsigned fleeting = is_shared ? FRL_ALL_REGIONS : FRL_REGION(FRL_REGION_DIALS);
+    for (int64_t i = network->input_count; i < network->terminal_count; i++)
+        if (network->terminals[i].objective.threshold.scores)
+            fleeting |= FRL_REGION(FRL_REGION_STATISTICS);
+    if (fleeting == trainer->mirrors.fleeting) return FERRULE_OK;
+    ferrule_status status = frl_mirrors_reclaim(&trainer->mirrors, trainer->model->context);
+    trainer->mirrors.fleeting = fleeting;
+    return status;
+}
+
 ferrule_status frl_state_claim(ferrule_trainer *trainer) {
     ferrule_model *model = trainer->model;
     frl_program *program = &trainer->program;
-    ferrule_status status = trainer->latest ? FERRULE_OK : frl_model_own_weights(model);
+    ferrule_status status = choose_fleeting(trainer);
+    if (!status && !trainer->latest) status = frl_model_detach_weights(model);
     if (status) return status;
     frl_model_regions(trainer->regions, model, frl_trained_weights(trainer));
     trainer->regions[FRL_REGION_STATE] = model->training.slots.values;

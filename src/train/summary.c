@@ -127,21 +127,23 @@ static json_t *summary_to_json(const plans *both, const ferrule_shape *shapes) {
     const frl_plan *plan = &both->predicting.plan;
     frl_budget predicting = {weights + plan->needed_bytes + frl_plan_packed_bytes(plan)};
     const frl_ports *ports = &model->ports;
-    json_t *summary =
-        json_pack("{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
-                  (json_int_t)both->sample.batch, "train_bytes", (json_int_t)budget->total_bytes,
-                  "predict_bytes", (json_int_t)predicting.total_bytes, "isa",
-                  frl_model_dtype(model) == FERRULE_FLOAT32 ? both->predicting.plan.preferred->isa
+    const frl_device *device = frl_context_or_default(model->context)->device;
+    json_t *summary = json_pack(
+        "{sI sI sI sI ss ss so so so}", "parameters", parameters, "batch",
+        (json_int_t)both->sample.batch, "train_bytes", (json_int_t)budget->total_bytes,
+        "predict_bytes", (json_int_t)predicting.total_bytes, "isa",
+        frl_model_dtype(model) == FERRULE_FLOAT32 || device ? both->predicting.plan.preferred->isa
                                                             : "reference",
-                  "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
-                  ports_to_json(both, 0, ports->input_count), "outputs",
-                  ports_to_json(both, ports->input_count, ports->count), "layers", layers);
+        "dtype", frl_dtype_name(model->description.options.stored_dtype), "inputs",
+        ports_to_json(both, 0, ports->input_count), "outputs",
+        ports_to_json(both, ports->input_count, ports->count), "layers", layers);
     if (training->model)
         frl_json_set(&summary, "train_memory", memory_to_json(&training->network, weights, budget));
     if (training->model && both->limit_bytes) {
         frl_json_set(&summary, "slice", json_integer(budget->slice));
         frl_json_set(&summary, "recomputed", frl_json_number(budget->recomputation.passes));
     }
+    if (device) frl_json_set(&summary, "device", json_string(device->name));
     if (frozen) frl_json_set(&summary, "frozen_parameters", json_integer(frozen));
     frl_json_set(&summary, "predict_memory",
                  memory_to_json(&both->predicting, weights, &predicting));

@@ -202,10 +202,7 @@ ferrule_status frl_team_backward(ferrule_trainer *trainer) {
     frl_plan *plan = &frl_trainer_network(trainer)->plan;
     frl_team *team = &trainer->team;
     frl_group *group = team->summing;
-    if (!group) {
-        frl_plan_run(plan, plan->commit_step, plan->step_count);
-        return FERRULE_OK;
-    }
+    if (!group) return frl_plan_run(plan, plan->commit_step, plan->step_count);
     group->is_in_step = true;
     if (team->is_last_pass) {
         frl_buckets_sum(trainer, plan->commit_step);

@@ -72,6 +72,7 @@ static void drop_program(ferrule_trainer *trainer) {
     frl_solver_free(trainer->solver, context);
     frl_cutter_free(&trainer->cutter);
     frl_program_free(&trainer->program);
+    frl_mirrors_clear(&trainer->mirrors, context);
     frl_release(context, trainer->image_room);
     frl_release(context, trainer->snapshot);
     trainer->solver = NULL;
@@ -123,10 +124,12 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
     frl_program_options wanted = wanted_program(trainer, feed);
     if (suits(trainer, &wanted)) return FERRULE_OK;
     int64_t had_elements = program->options.gathers ? program->buffer_elements : -1;
+    ferrule_status status = frl_model_fetch(trainer->model);
+    if (status) return status;
     drop_program(trainer);
     trainer->form = form_of(feed);
-    ferrule_status status = frl_augment_prepare(&trainer->image_room, trainer->model->context,
-                                                &trainer->settings, feed);
+    status = frl_augment_prepare(&trainer->image_room, trainer->model->context, &trainer->settings,
+                                 feed);
     if (!status) status = frl_limit_build(trainer, &wanted);
     if (!status) status = check_something_learns(trainer);
     if (!status && trainer->has_data) status = frl_balances_find(program, feed, &trainer->trained);
@@ -136,6 +139,8 @@ ferrule_status frl_trainer_prepare(ferrule_trainer *trainer, const frl_feed *fee
     if (status) drop_program(trainer);
     program->network.plan.is_timed = program->updating.plan.is_timed =
         program->constraining.plan.is_timed = trainer->run.profile;
+    program->network.plan.mirrors = program->updating.plan.mirrors =
+        program->constraining.plan.mirrors = &trainer->mirrors;
     return status;
 }
 
@@ -220,6 +225,7 @@ static ferrule_status trainer_new(ferrule_trainer **out, ferrule_model *model,
         return status;
     }
     model->has_trainer = true;
+    model->mirrors = &trainer->mirrors;
     *out = trainer;
     return FERRULE_OK;
 }
@@ -252,7 +258,10 @@ void ferrule_trainer_free(ferrule_trainer *trainer) {
     if (!trainer) return;
     const ferrule_context *context = trainer->model->context;
     frl_watch_free(trainer);
+    if (frl_model_fetch(trainer->model))
+        frl_log(context, FERRULE_LOG_WARNING, "%s", ferrule_last_error());
     trainer->model->has_trainer = false;
+    trainer->model->mirrors = NULL;
     drop_program(trainer);
     frl_team_free(trainer);
     frl_evaluator_free(&trainer->validator);

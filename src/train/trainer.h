@@ -68,6 +68,7 @@ struct ferrule_trainer {
     frl_budget budget;         // With `memory_limit`.
     int64_t budgeted_elements; // Of one example, which bounds those that the budget holds for.
     void *regions[FRL_MAX_REGIONS];
+    frl_mirrors mirrors; // Of those, on a device.
     void *gradients;
     void *latest;       // The slot FRL_LATEST_SLOT, or NULL.
     double *image_room; // NULL unless images are flipped, shifted or cropped.

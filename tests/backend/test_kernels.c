@@ -1,17 +1,20 @@
 // Calls each kernel of each back end on its own, in guarded memory, and compares it with the
 // reference. The operands are those that the node has when its case runs on the reference.
 //
-//     backend_kernels [--every N] [PATTERN]
+//     backend_kernels [--device] [--every N] [PATTERN]
 //
 // With FERRULE_ISA set, no other instruction set is tried. --every takes one in N of the small
-// trials, and none of the large, for where the processor is emulated.
+// trials, and none of the large, for where the processor is emulated. --device adds the test
+// device, or tries alone the real one that FERRULE_TEST_DEVICE names.
 #include "support/op_cases.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/device/device.h"
 #include "backend/reference/reference.h"
 #include "base/sanitizer.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "op/attention.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,8 +27,9 @@ enum { BIAS = 1, RESIDUAL = 2, RELU = 4, GATE = 8, NORMALIZE = 16, TAILS = 32 };
 #define NAN_BYTE 0xFF // Memory full of it reads as NaN.
 
 static const char *const isas[] = {"baseline", "avx2", "avx512", "neon"};
-static const frl_backend *backends[COUNT(isas) + 2] = {&frl_reference_backend};
+static const frl_backend *backends[COUNT(isas) + 3] = {&frl_reference_backend};
 static ferrule_context *contexts[MOST_THREADS + 1]; // By their number of threads.
+static ferrule_context *device_context;
 
 static int every = 1;
 
@@ -154,7 +158,8 @@ static void write_operand(const usage *use, int index, const frl_tensor *tensor)
         frl_set(tensor, roll(&dice, 0, count - 1), NAN);
 }
 
-// Weights lie end to end, so only what is written to the arena is sure to be aligned.
+// Weights lie end to end, so only what is written to the arena is sure to be aligned. A device's
+// kernel may count on that for its operands too.
 static void give_memory(attempt *at) {
     const frl_node *node = at->use->node;
     for (int i = 0; i < FRL_MAX_INPUTS; i++) {
@@ -164,8 +169,10 @@ static void give_memory(attempt *at) {
             if (node->inputs[j] == node->inputs[i]) tensor->data = at->tensors[j].data;
         if (tensor->data) continue;
         bool in_place = node->inputs[i] && node->inputs[i] == at->use->overwritten;
+        bool is_aligned =
+            in_place || (at->backend->is_on_device && !(at->call.stored & FRL_OPERAND(i)));
         tensor->data = open_buffer(&at->buffers[i], frl_tensor_bytes(tensor),
-                                   in_place ? 0 : frl_dtype_size(tensor->dtype));
+                                   is_aligned ? 0 : frl_dtype_size(tensor->dtype));
         write_operand(at->use, i, tensor);
         if (in_place) at->tensors[FRL_MAX_INPUTS].data = tensor->data;
     }
@@ -190,6 +197,53 @@ static const frl_node *saver(const attempt *at, int slot) {
                                                                                             : NULL;
 }
 
+// Where some memory of the attempt's is on the device.
+static void *counterpart(const attempt *at, char *const *copies, const void *memory) {
+    for (int i = 0; i <= SCRATCH && memory; i++) {
+        uintptr_t offset = (uintptr_t)memory - (uintptr_t)at->buffers[i].block;
+        if (copies[i] && offset <= at->buffers[i].end) return copies[i] + offset;
+    }
+    return NULL;
+}
+
+// Every buffer goes there and back whole, with its guards.
+static void run_on_device(attempt *at) {
+    frl_call call = at->call;
+    frl_device *device = call.device = device_context->device;
+    frl_kernel_table table = call.kernel->table ? call.kernel->table(&call) : (frl_kernel_table){0};
+    int64_t table_bytes = table.count * (int64_t)sizeof(double);
+    if (table.count)
+        call.table = memcpy(open_buffer(&at->buffers[PACK], table_bytes, 0), table.values,
+                            (size_t)table_bytes);
+    char *copies[SCRATCH + 1] = {0};
+    frl_device_enter(device);
+    for (int i = 0; i <= SCRATCH; i++) {
+        if (!at->buffers[i].block) continue;
+        int64_t size_bytes = (int64_t)at->buffers[i].end + GUARD_BYTES;
+        allow_guards(&at->buffers[i], true);
+        copies[i] = frl_device_allocate(device, FRL_DEVICE_MEMORY, size_bytes);
+        device->driver->send(device->queue, copies[i], at->buffers[i].block, size_bytes);
+    }
+    frl_tensor tensors[SLOTS];
+    for (int i = 0; i < SLOTS; i++) {
+        const frl_tensor **slot =
+            i < FRL_MAX_INPUTS ? &call.inputs[i] : &call.outputs[i - FRL_MAX_INPUTS];
+        tensors[i] = at->tensors[i];
+        tensors[i].data = counterpart(at, copies, tensors[i].data);
+        if (*slot) *slot = &tensors[i];
+    }
+    call.scratch = counterpart(at, copies, call.scratch);
+    call.table = counterpart(at, copies, call.table);
+    call.kernel->run(&call);
+    for (int i = 0; i <= SCRATCH; i++) {
+        if (!copies[i]) continue;
+        device->driver->fetch(device->queue, at->buffers[i].block, copies[i],
+                              (int64_t)at->buffers[i].end + GUARD_BYTES);
+        frl_device_release(device, FRL_DEVICE_MEMORY, copies[i]);
+    }
+    if (frl_device_leave(device, FERRULE_OK)) reject(at, "%s", ferrule_last_error());
+}
+
 static void run(attempt *at) {
     give_memory(at);
     for (int i = 0; i < FRL_MAX_INPUTS; i++) {
@@ -209,7 +263,11 @@ static void run(attempt *at) {
         at->call.kernel->pack(&at->call, pack);
         at->call.packed = pack;
     }
-    at->call.kernel->run(&at->call);
+    if (at->backend->is_on_device) {
+        run_on_device(at);
+    } else {
+        at->call.kernel->run(&at->call);
+    }
     frl_float_mode_leave(mode);
     frl_pool_release(at->call.pool);
     for (int i = 0; i <= SCRATCH; i++)
@@ -224,6 +282,7 @@ static void run(attempt *at) {
 // Operands are compared too: exactly, unless the op may change them.
 static void compare(const attempt *at, const attempt *expected, bool same_bits, const char *whose) {
     double tolerance = at->use->trial->rig.dtype == FERRULE_FLOAT64 ? 1e-12 : 2e-5;
+    if (is_real_device()) tolerance *= 5; // The order of a vendor's sums is its own.
     for (int i = 0; i < SLOTS; i++) {
         const frl_tensor *got = &at->tensors[i], *wanted = &expected->tensors[i];
         if (!got->data || saver(at, i)) continue;
@@ -241,13 +300,19 @@ static void compare(const attempt *at, const attempt *expected, bool same_bits, 
 static void check_backend(const usage *use, const frl_backend *backend, const attempt *expected) {
     attempt alone, shared;
     bool is_wide = use->trial->rig.dtype == FERRULE_FLOAT64; // Only some ops have such kernels.
+    const frl_op *op = use->node->op;
+    bool falls_back = op == &frl_op_attending || op == &frl_op_attending_gradient;
     if (!choose(&alone, use, backend, 1)) {
-        if (is_wide) return;
+        if (backend->is_on_device ? falls_back : is_wide) return;
         reject(&alone, "it has no kernel");
     }
     run(&alone);
     compare(&alone, expected, false, "by the reference");
-    for (int threads = 2; threads <= MOST_THREADS && backend != &frl_reference_backend; threads++) {
+    // A real device is run again, since it too must give the same bits.
+    int most_threads = backend == &frl_reference_backend ? 1
+                       : backend->is_on_device           ? 1 + is_real_device()
+                                                         : MOST_THREADS;
+    for (int threads = 2; threads <= most_threads; threads++) {
         if (!choose(&shared, use, backend, threads)) reject(&shared, "it has no kernel");
         run(&shared);
         compare(&shared, &alone, true, "on one thread");
@@ -348,11 +413,21 @@ static void kernels_match_the_reference(void **state) {
     for (int number = 0; number < LARGE_TRIALS; number++)
         check_trial(row, FERRULE_FLOAT32, LARGE, number);
     if (!strstr(row->name, "product") && !strstr(row->name, "convolution") &&
-        !strstr(row->name, "update"))
+        !strstr(row->name, "update")) {
+        for (int number = 0; number < 3 && device_context; number++)
+            check_trial(row, FERRULE_FLOAT64, SMALL, number);
         return;
+    }
     for (int number = 0; number < SMALL_TRIALS; number += 3)
         check_trial(row, FERRULE_FLOAT64, SMALL, number);
     check_trial(row, FERRULE_FLOAT64, LARGE, 1);
+}
+
+static void add_device(void) {
+    EXPECT_OK(ferrule_context_new(&device_context, "device=\"%s\"", device_under_test()));
+    const frl_backend **end = backends;
+    while (*end) end++;
+    *end = &frl_device_backend;
 }
 
 static void find_backends(void) {
@@ -375,18 +450,23 @@ static void find_backends(void) {
 }
 
 int main(int argc, char **argv) {
+    bool tries_device = argc > 1 && strcmp(argv[1], "--device") == 0;
+    argc -= tries_device;
+    argv += tries_device;
     if (argc > 2 && strcmp(argv[1], "--every") == 0) {
         every = (int)strtol(argv[2], NULL, 10);
         argc -= 2;
         argv += 2;
     }
     if (argc > 1) cmocka_set_test_filter(argv[1]);
-    find_backends();
+    if (!tries_device || !is_real_device()) find_backends();
+    if (tries_device) add_device();
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         EXPECT_OK(
             ferrule_context_new(&contexts[threads], "backend=reference, threads=%d", threads));
     int failures = run_rows(kernels_match_the_reference, op_cases, op_case_count, sizeof *op_cases);
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         ferrule_context_free(contexts[threads]);
+    ferrule_context_free(device_context);
     return failures;
 }

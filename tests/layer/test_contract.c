@@ -1,5 +1,5 @@
-// What holds for every layer type. A new type, or a new option of one, needs a row in
-// tests/support/catalogue.c.
+// What holds for every layer type, on the CPU and on a device. A new type, or a new option of one,
+// needs a row in tests/support/catalogue.c.
 #include "support/catalogue.h"
 #include "support/dice.h"
 #include "support/models.h"
@@ -25,6 +25,7 @@ typedef struct {
 
 static batch given, other;
 static array expected, actual;
+static ferrule_context *device; // NULL while the CPU is tried.
 
 static bool takes_indices(const layer_case *row) {
     const frl_layer_type *type = NULL;
@@ -111,6 +112,10 @@ static void check_summary(const layer_case *row, const ferrule_model *model) {
                ferrule_report_number(summary, "parameters") == (double)row->parameters,
            "%s: wanted %s and %lld parameters, but got %s", row->options, row->shape,
            (long long)row->parameters, ferrule_report_json(summary));
+    const char *report = ferrule_report_json(summary);
+    bool falls_back = strstr(report, "\"cpu\"") || strstr(report, "\"reference\"");
+    EXPECT(!device || falls_back == (strcmp(row->type, "recurrent_attention") == 0),
+           "%s: what falls back has changed: %s", row->options, report);
     json_decref(shape);
     json_decref(object);
     ferrule_report_free(summary);
@@ -131,7 +136,7 @@ static void check_round_trip(const layer_case *row, const ferrule_model *model) 
     ferrule_model *copy = NULL;
     EXPECT_OK(ferrule_model_describe(&first, model));
     const char *text = ferrule_report_json(first);
-    EXPECT_OK(ferrule_model_load_memory(&copy, NULL, text, strlen(text), NULL));
+    EXPECT_OK(ferrule_model_load_memory(&copy, device, text, strlen(text), NULL));
     EXPECT_OK(ferrule_model_describe(&second, copy));
     assert_string_equal(ferrule_report_json(second), text);
     check_summary(row, copy);
@@ -209,7 +214,7 @@ static void check_layouts(const layer_case *row, const ferrule_model *model) {
         first.inputs[i] = turned(row->inputs[i], 0);
         turn(&other.inputs[i], &given.inputs[i]);
     }
-    ferrule_model *channels_first = make(&first, NULL, "layout=channels_first");
+    ferrule_model *channels_first = make(&first, device, "layout=channels_first");
     predict(&actual, model, &given);
     turn(&expected, &actual);
     predict(&actual, channels_first, &other);
@@ -219,7 +224,7 @@ static void check_layouts(const layer_case *row, const ferrule_model *model) {
 
 static void keeps_the_contract(void **state) {
     const layer_case *row = *state;
-    ferrule_model *model = make(row, NULL, "");
+    ferrule_model *model = make(row, device, "");
     check_summary(row, model);
     check_gradients(row, model);
     check_round_trip(row, model);
@@ -229,7 +234,7 @@ static void keeps_the_contract(void **state) {
 
     draw_batch(row, 0);
     predict(&expected, model, &given);
-    model = reloaded(model, NULL);
+    model = reloaded(model, device);
     predict(&actual, model, &given);
     expect_same(row, "saved and loaded", 0);
     ferrule_model_free(model);
@@ -262,5 +267,8 @@ int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_type_and_option_has_a_row)};
     int failures = run_rows(keeps_the_contract, layer_cases, layer_case_count, sizeof *layer_cases);
+    EXPECT_OK(ferrule_context_new(&device, "device=\"%s\"", device_under_test()));
+    failures += run_rows(keeps_the_contract, layer_cases, layer_case_count, sizeof *layer_cases);
+    ferrule_context_free(device);
     return failures + cmocka_run_group_tests(tests, NULL, NULL) > 0;
 }

@@ -9,7 +9,7 @@ enum { TRIALS = 12, MOST_NUDGES = 60 };
 static double total_after_nudge(op_trial *trial, const frl_tensor *source, int64_t i, double step) {
     double original = frl_get(source, i);
     frl_set(source, i, original + step);
-    frl_plan_run(&trial->rig.plan, 0, trial->rig.plan.commit_step);
+    EXPECT_OK(frl_plan_run(&trial->rig.plan, 0, trial->rig.plan.commit_step));
     frl_set(source, i, original);
     return frl_get(rig_tensor(&trial->rig, trial->total), 0);
 }

@@ -59,7 +59,7 @@ ferrule_status rig_resize(test_rig *rig);
 void rig_load(test_rig *rig);
 
 static inline void rig_run(test_rig *rig) {
-    frl_plan_run(&rig->plan, 0, rig->plan.step_count);
+    EXPECT_OK(frl_plan_run(&rig->plan, 0, rig->plan.step_count));
 }
 
 static inline const frl_tensor *rig_tensor(const test_rig *rig, frl_value value) {

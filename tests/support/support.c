@@ -44,6 +44,15 @@ int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row
     return failures;
 }
 
+bool is_real_device(void) {
+    return getenv("FERRULE_TEST_DEVICE") != NULL;
+}
+
+const char *device_under_test(void) {
+    return is_real_device() ? getenv("FERRULE_TEST_DEVICE")
+                            : BUILD_FOLDER "/tests/device/test_device.so";
+}
+
 bool is_long_form(void) {
     return getenv("FERRULE_LONG_TESTS") != NULL;
 }

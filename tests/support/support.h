@@ -38,6 +38,10 @@ int run_rows(CMUnitTestFunction test, const void *rows, size_t count, size_t row
 // sample.
 bool is_long_form(void);
 
+// The value for a context's option `device`: the test device, or what FERRULE_TEST_DEVICE names.
+const char *device_under_test(void);
+bool is_real_device(void);
+
 typedef struct {
     char chars[4096];
 } path_text;

@@ -88,7 +88,9 @@ static ferrule_status compute(void *values, const bare *own, frl_value value, fe
     if (!status) {
         const int64_t clock[FRL_CLOCK_SIZE] = {[FRL_CLOCK_SEED] = own->seed};
         memcpy(frl_plan_tensor(&plan, own->site.clock)->data, clock, sizeof clock);
-        frl_plan_run(&plan, 0, plan.step_count);
+        status = frl_plan_run(&plan, 0, plan.step_count);
+    }
+    if (!status) {
         const frl_tensor *result = frl_plan_tensor(&plan, value);
         frl_convert(dtype, values, result->dtype, result->data, frl_tensor_count(result));
     }

@@ -1,0 +1,15 @@
+# The test device, which is loaded as the CUDA module is.
+add_library(test_device MODULE driver.c vendor.c)
+set_target_properties(test_device PROPERTIES PREFIX "")
+target_compile_definitions(test_device PRIVATE FRL_VERSION="${PROJECT_VERSION}")
+target_include_directories(test_device PRIVATE ..)
+target_link_libraries(test_device PRIVATE ferrule_internal m)
+foreach(real IN ITEMS float double)
+  add_library(test_${real}_bodies OBJECT bodies.c)
+  target_compile_definitions(test_${real}_bodies PRIVATE FRL_BODY_REAL=${real}
+                                                         TEST_BODIES=test_${real}_bodies)
+  target_compile_options(test_${real}_bodies PRIVATE -O1 -g1)
+  target_include_directories(test_${real}_bodies PRIVATE ..)
+  target_link_libraries(test_${real}_bodies PRIVATE ferrule_internal)
+  target_link_libraries(test_device PRIVATE test_${real}_bodies)
+endforeach()
