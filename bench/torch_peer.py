@@ -174,13 +174,15 @@ def count_parameters(model: nn.Module) -> int:
     )
 
 
-def make_step(work: Workload, model: nn.Module, compiled: bool) -> timing.Step:
+def make_step(work: Workload, model: nn.Module, compiled: bool, device: str) -> timing.Step:
     shape = (work.batch, *work.example)
     x = torch.randint(65, shape) if work.tokens else torch.randn(shape)
     if x.dim() == 4:
         model.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         x = x.to(memory_format=torch.channels_last)
-    labels = torch.randint(10, (len(model(x)),))
+    labels = torch.randint(10, (len(model(x)),)).to(device)
+    model.to(device)
+    x = x.to(device)
     forward = torch.compile(model) if compiled else model
     optimizer = optimizer_for(work, model)
 
@@ -188,6 +190,8 @@ def make_step(work: Workload, model: nn.Module, compiled: bool) -> timing.Step:
         optimizer.zero_grad()
         nn.functional.cross_entropy(forward(x), labels).backward()
         optimizer.step()
+        if x.is_cuda:
+            torch.cuda.synchronize(device)
 
     return step
 
@@ -195,13 +199,16 @@ def make_step(work: Workload, model: nn.Module, compiled: bool) -> timing.Step:
 def main() -> None:
     parser = timing.parser(__doc__, WORKLOADS)
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)  # Before the worker threads start, so that they inherit it.
     torch.set_num_threads(arguments.threads)
     torch.manual_seed(0)
     work = WORKLOADS[arguments.workload]
     model = work.build()
-    step = make_step(work, model, arguments.compile)
+    step = make_step(work, model, arguments.compile, arguments.device)
     timing.report(step, arguments.seconds, count_parameters(model), torch.__version__)
 
 

@@ -8,6 +8,10 @@ function(add_tool target name transport)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(${target} PRIVATE ferrule_commands ${ARGN})
+  if(TARGET ferrule_cuda) # So that it finds the module, which it loads only when asked.
+    file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_target_properties(${target} PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN/${libraries})
+  endif()
 endfunction()
 
 # Only the second links MPI, so the first starts quickly, and where there is none.

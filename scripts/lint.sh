@@ -10,7 +10,7 @@ clang_format=${CLANG_FORMAT:-clang-format-14}
 clang_tidy=${CLANG_TIDY:-clang-tidy-14}
 
 on_c_files() {
-    find include src cli python examples bench tests -name '*.[ch]' -exec "$@" {} +
+    find include src cli python examples bench tests \( -name '*.[ch]' -o -name '*.cu' \) -exec "$@" {} +
 }
 
 python() {
