@@ -19,7 +19,7 @@ add_custom_command(OUTPUT ${generated} VERBATIM
   DEPENDS ferrule_cli generate.py)
 
 # It has all of both libraries, and binds to no other copy of them that the process may have.
-add_library(ferrule_python MODULE log.c steps.c ${generated})
+add_library(ferrule_python MODULE log.c rows.c steps.c ${generated})
 set_target_properties(ferrule_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_libraries(ferrule_python PRIVATE -Wl,--whole-archive ferrule_io ferrule -Wl,--no-whole-archive)
 target_link_options(ferrule_python PRIVATE LINKER:-Bsymbolic LINKER:--no-undefined)

@@ -1,5 +1,5 @@
-// What the Python package needs beside the public API, so that the library never has to call back
-// into the interpreter while it trains. ferrule/_library.py declares the same.
+// What the Python package needs beside the public API, so that no inner loop passes through
+// the interpreter. ferrule/_library.py declares the same.
 #ifndef FERRULE_PYTHON_GLUE_H
 #define FERRULE_PYTHON_GLUE_H
 
@@ -10,6 +10,11 @@ FERRULE_API void ferrule_python_queue_log(ferrule_context *context);
 
 /// The oldest message in this thread's queue, or NULL. It lasts until the next call.
 FERRULE_API const char *ferrule_python_take_message(ferrule_log_level *level);
+
+/// Adds `count` rows to a table of `width` columns. `text` has their cells in order, each ended by
+/// a NUL. `cells` is room for the addresses of one row's.
+FERRULE_API ferrule_status ferrule_python_add_rows(ferrule_data *data, const char *text,
+                                                   size_t count, const char **cells, size_t width);
 
 #define FERRULE_PYTHON_MOST_EPOCHS 256
 

@@ -10,6 +10,9 @@ from ferrule.errors import DataError, ShapeError
 
 Array = NDArray[Any]
 
+# NumPy takes microseconds to spell a name, and has bfloat16 only from other packages.
+TYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES) if name != "bfloat16"}
+
 
 def _from_anything(name: str, given: Any) -> Array:
     if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
@@ -30,7 +33,7 @@ def _from_anything(name: str, given: Any) -> Array:
 
 def _nearest_type(name: str, array: Array) -> np.dtype[Any]:
     dtype = array.dtype
-    if dtype.name in DTYPES:
+    if dtype in TYPE_NUMBERS or dtype.name in DTYPES:
         return dtype.newbyteorder("=")
     if dtype.kind in "biu":  # Booleans must not become bytes, which are pixels.
         if dtype.kind == "u" and array.size and int(array.max()) > np.iinfo(np.int64).max:
@@ -39,15 +42,17 @@ def _nearest_type(name: str, array: Array) -> np.dtype[Any]:
     if dtype.kind == "f":
         return np.dtype(np.float64)
     raise DataError(
-        f"'{name}' has type {dtype}, but an array must hold real numbers; for text, categories "
-        "or dates, give a pandas DataFrame"
+        f"'{name}' has type {dtype}, but an array must hold real numbers; number any classes from "
+        "0 or, for text, categories and dates, give the inputs as a pandas DataFrame"
     )
 
 
 def as_array(name: str, given: object) -> Array:
     """Copies only what has gaps, another order of axes or bytes, or a type that C lacks."""
     array = _from_anything(name, given)
-    if array.dtype == object and array.ndim:
+    if array.dtype == object and array.ndim == 0:
+        raise DataError(f"'{name}' is a {type(given).__name__}; give a dense array, or a list")
+    if array.dtype == object:
         array = _from_anything(name, array.tolist())
     return np.require(array, _nearest_type(name, array), ["C_CONTIGUOUS", "ALIGNED"])
 
@@ -78,10 +83,8 @@ def pack(name: str, sequences: Any) -> tuple[Array, Array]:
     return as_array(name, np.concatenate([part for _, part in filled])), starts
 
 
-def type_number(array: Array) -> int:
-    return DTYPES.index(array.dtype.name)
-
-
 def lend(array: Array) -> tuple[int, Shape, int]:
     """The three arguments by which the library takes an array. Keep it alive meanwhile."""
-    return type_number(array), Shape.of(array.shape), array.ctypes.data
+    dtype = array.dtype
+    number = TYPE_NUMBERS[dtype] if dtype in TYPE_NUMBERS else DTYPES.index(dtype.name)
+    return number, Shape.of(array.shape), array.ctypes.data

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ferrule import errors
 
@@ -76,7 +76,6 @@ PROTOTYPES: dict[str, list[Any]] = {
     "data_open_for": [status, address, address, text, text],
     "data_add_array": [status, address, text, c_int, Shape, address],
     "data_add_sequences": [status, address, text, c_int, Shape, address, address, c_size_t],
-    "data_add_record": [status, address, address],
     "data_split": [status, address, address, address, c_double, c_int64],
     "data_count": [c_int64, address],
     "data_inspect": [status, address, address, text],
@@ -129,6 +128,7 @@ PROTOTYPES: dict[str, list[Any]] = {
     "option": [c_double, address, text, c_double],
     "python_queue_log": [None, address],
     "python_take_message": [text, address],
+    "python_add_rows": [status, address, text, c_size_t, address, c_size_t],
     "python_note_epochs": [status, address, address],
     "python_advance": [status, address, address, c_int64, c_double],
 }
@@ -219,6 +219,11 @@ class Handle:
         self.free = weakref.finalize(self, _release, kind, self._as_parameter_, self.needs)
         # A daemon thread may still be using it then. The stubs take this property for a slot.
         self.free.atexit = False  # type: ignore[misc]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Data, a Stepper or a Run cannot be pickled; pickle what it was made from"
+        )
 
 
 def report(name: str, *arguments: object) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from ferrule._context import shared_context
 from ferrule._library import Handle, call
 from ferrule._text import Path, encode, option_text
-from ferrule.errors import DataError, ShapeError
+from ferrule.errors import DataError, OptionError, ShapeError
 
 CELLS_AT_A_TIME = 1 << 16
 
@@ -23,6 +23,17 @@ def is_table(given: object) -> bool:
 
 def names_of(table: Any) -> list[str]:
     return [str(name) for name in table.columns]
+
+
+def check_columns(table: Any, options: Mapping[str, object]) -> None:
+    """The library would take a number that is no name as a position from 1, unlike pandas."""
+    if table.shape[1] == 0:
+        raise DataError("the table has no columns")
+    for option in "target", "weight", "ignore", "categorical":
+        given = options.get(option)
+        for column in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(column, int | np.integer) and column not in table.columns:
+                raise OptionError(f"'{option}': no column is named {column}; give a column's name")
 
 
 def with_column(table: Any, values: Any, fallback_name: str) -> tuple[Any, str]:
@@ -72,12 +83,11 @@ def _cells(column: Any) -> list[str]:
     return cells
 
 
-def _rows(table: Any) -> Iterator[tuple[str, ...]]:
-    width = table.shape[1]
-    count = max(CELLS_AT_A_TIME // width, 1024)
+def _blocks_of_rows(table: Any) -> Iterator[list[tuple[str, ...]]]:
+    count = max(CELLS_AT_A_TIME // table.shape[1], 1024)
     for first in range(0, len(table), count):
         part = table.iloc[first : first + count]
-        yield from zip(*(_cells(column) for _, column in part.items()), strict=True)
+        yield list(zip(*(_cells(column) for _, column in part.items()), strict=True))
 
 
 def copy_table(table: Any, options: Mapping[str, object]) -> Handle:
@@ -85,8 +95,9 @@ def copy_table(table: Any, options: Mapping[str, object]) -> Handle:
     data, Row = Handle("data", context), c_char_p * width
     names = Row(*map(encode, names_of(table)))
     call("data_new_table", data.out, context, names, width, option_text(options))
-    for row in _rows(table):
-        call("data_add_record", data, Row(*[cell.encode(errors="surrogateescape") for cell in row]))
+    for rows in _blocks_of_rows(table):
+        text = "\0".join(map("\0".join, rows)).encode(errors="surrogateescape")
+        call("python_add_rows", data, text, len(rows), Row(), width)
     return data
 
 
@@ -95,5 +106,6 @@ def write_table(table: Any, path: Path) -> dict[str, str]:
     with open(path, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         writer.writerow(names_of(table))
-        writer.writerows(_rows(table))
+        for rows in _blocks_of_rows(table):
+            writer.writerows(rows)
     return {"separator": "comma", "header": "yes", "decimal": "point"}

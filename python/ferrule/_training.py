@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from ctypes import byref
 
 from ferrule._library import MOST_EPOCHS, Epochs, call, library
@@ -13,19 +13,27 @@ from ferrule.callbacks import Callback, History, Hook, Run
 SLICE_SECONDS = 0.05
 
 
-def _hooks(callbacks: Sequence[Callback | Hook], moment: str) -> list[Hook]:
-    """Those that do something at this moment. A plain function is for the end of each epoch."""
-    hooks: list[Hook] = []
-    for callback in callbacks:
-        if isinstance(callback, Callback):
+class Hooks:
+    """What the callbacks do at each moment. A plain function is for the end of each epoch."""
+
+    def __init__(self, callbacks: Iterable[Callback | Hook]) -> None:
+        self.on_start: list[Hook] = []
+        self.on_step: list[Hook] = []
+        self.on_epoch: list[Hook] = []
+        self.on_end: list[Hook] = []
+        for callback in callbacks:
+            if isinstance(callback, Callback):
+                self._add_methods(callback)
+            elif callable(callback) and not isinstance(callback, type):
+                self.on_epoch.append(callback)
+            else:
+                raise TypeError(f"{callback!r} is neither a function nor an object of Callback")
+
+    def _add_methods(self, callback: Callback) -> None:
+        for moment, hooks in vars(self).items():
             hook = getattr(callback, moment)
             if getattr(hook, "__func__", None) is not getattr(Callback, moment):
                 hooks.append(hook)
-        elif not callable(callback) or isinstance(callback, type):
-            raise TypeError(f"a callback is a function or an object of Callback, not {callback!r}")
-        elif moment == "on_epoch":
-            hooks.append(callback)
-    return hooks
 
 
 def _note(history: History, epochs: Epochs) -> None:
@@ -36,13 +44,12 @@ def _note(history: History, epochs: Epochs) -> None:
     history.learning_rate += figures[3::4]
 
 
-def _take_steps(run: Run, callbacks: Sequence[Callback | Hook], bar: Progress | None) -> None:
+def _take_steps(run: Run, hooks: Hooks, bar: Progress | None) -> None:
     trainer, epochs = run._trainer, Epochs()
-    after_step, after_epoch = _hooks(callbacks, "on_step"), _hooks(callbacks, "on_epoch")
-    limits = 1 if after_epoch else MOST_EPOCHS, 0 if after_step else SLICE_SECONDS
+    limits = 1 if hooks.on_epoch else MOST_EPOCHS, 0 if hooks.on_step else SLICE_SECONDS
     trainer.needs.append(epochs)
     call("python_note_epochs", trainer, byref(epochs))
-    for hook in _hooks(callbacks, "on_start"):
+    for hook in hooks.on_start:
         hook(run)
     while True:
         with run._native.writing():
@@ -50,20 +57,20 @@ def _take_steps(run: Run, callbacks: Sequence[Callback | Hook], bar: Progress | 
                 break
             call("python_advance", trainer, byref(epochs), *limits)
         _note(run.history, epochs)
-        for hook in after_step + after_epoch * epochs.count:
+        for hook in hooks.on_step + hooks.on_epoch * epochs.count:
             hook(run)
         if bar:
             bar.update()
 
 
-def train(run: Run, callbacks: Sequence[Callback | Hook], shows_progress: bool) -> None:
+def train(run: Run, hooks: Hooks, shows_progress: bool) -> None:
     bar = Progress(run, sys.stderr) if shows_progress else None
     try:
-        _take_steps(run, callbacks, bar)
+        _take_steps(run, hooks, bar)
     finally:
         if bar:
             bar.update(has_ended=True)
     best_epoch = run.figure("best_epoch")
     run.history.best_epoch = None if math.isnan(best_epoch) else int(best_epoch)
-    for hook in _hooks(callbacks, "on_end"):
+    for hook in hooks.on_end:
         hook(run)

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal, Self
 
 from ferrule import _arrays, _tables
 from ferrule._context import shared_context
@@ -127,6 +127,8 @@ class Data:
         self, x: object, beside: dict[str, object], options: dict[str, object], use: Use | None
     ) -> None:
         beside = {name: value for name, value in beside.items() if value is not None}
+        if _tables.is_table(x):
+            _tables.check_columns(x, options)
         options = _spell_lists(options)
         self._is_ragged = False
         if isinstance(x, str | os.PathLike):
@@ -164,9 +166,6 @@ class Data:
 
     def __repr__(self) -> str:
         return f"<ferrule.Data of {len(self)} examples>"
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a Data cannot be pickled; pickle what it was made from")
 
     def split(self, fraction: float, seed: int = 0) -> tuple[Self, Self]:
         """Returns the examples that are kept, and `fraction` of them held out. Copies nothing."""

@@ -1,7 +1,7 @@
 """Models: making, training, using and saving them."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from ctypes import byref
 from typing import Any, Literal, Self, TypedDict, Unpack
 
@@ -136,7 +136,7 @@ class Model:
         target: str | None = None,
         sample_weight: object = None,
         validation_data: object = None,
-        callbacks: Sequence[Callback | Hook] = (),
+        callbacks: Iterable[Callback | Hook] = (),
         progress: bool | None = None,
         seed: int | None = None,
         checkpoint: Path | None = None,
@@ -162,6 +162,7 @@ class Model:
             report, tensorboard, log: Record the run as a web page, a folder of events, JSON lines.
             **options: Such as `epochs`, `batch` and `optimizer`. `TrainingOptions` lists them.
         """
+        hooks = _training.Hooks(callbacks)
         data = self._data("train", x, y, sample_weight, target)
         validation = None
         if validation_data is not None:
@@ -183,9 +184,7 @@ class Model:
                 )
                 if records:
                     call("trainer_record", trainer, None, records)
-            _training.train(
-                run, callbacks, _progress.is_watched() if progress is None else progress
-            )
+            _training.train(run, hooks, _progress.is_watched() if progress is None else progress)
         except KeyboardInterrupt:
             if checkpoint and run.figure("saved") == 0:
                 self.save(checkpoint)

@@ -137,5 +137,7 @@ class Stepper:
 
     def reset(self, row: int | None = None) -> None:
         """Starts one example of the batch anew, or all."""
+        if row is not None and row < 0:
+            raise UsageError(f"'row' counts from 0, but is {row}")
         with self._lock, self._model.reading():
             call("predictor_reset", self._handle, None, ALL_ROWS if row is None else row)

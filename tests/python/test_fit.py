@@ -78,7 +78,7 @@ class Diary(Callback):
 
 def test_callbacks_come_in_order_and_change_nothing() -> None:
     diary, watched, plain = Diary(), classifier(), classifier()
-    watched.fit(X, Y, validation_data=(X, Y), epochs=2, batch=48, callbacks=[diary])
+    watched.fit(X, Y, validation_data=(X, Y), epochs=2, batch=48, callbacks=iter([diary]))
     plain.fit(X, Y, validation_data=(X, Y), epochs=2, batch=48)
     assert ", ".join(diary.lines) == "start, step 1, step 2, epoch 1, step 3, step 4, epoch 2, end"
     assert watched.to_bytes() == plain.to_bytes()

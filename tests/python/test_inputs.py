@@ -7,6 +7,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +86,13 @@ def test_other_arrays_are_converted(name: str) -> None:
     np.testing.assert_array_equal(identity(expected.shape[1]).predict(CONVERTED[name]), expected)
 
 
+def test_bfloat16_is_borrowed_too() -> None:
+    x = GRID.astype(ml_dtypes.bfloat16)
+    data = Data(x)
+    x *= 2
+    np.testing.assert_array_equal(identity(6).predict(data), 2 * GRID)
+
+
 def test_bytes_are_pixels() -> None:
     np.testing.assert_allclose(identity(2).predict(np.array([[51, 255]], np.uint8)), [[0.2, 1]])
 
@@ -100,8 +108,8 @@ def test_bytes_are_pixels() -> None:
         (np.zeros((2, 3), complex), ferrule.DataError, "real numbers"),
         (np.full((2, 3), 2**63, np.uint64), ferrule.DataError, "too large for int64"),
         (np.ma.masked_less(GRID[:, :3], 1), ferrule.DataError, "masked values"),
-        ([["a", "b", "c"]], ferrule.DataError, "give a pandas DataFrame"),
-        (None, ferrule.DataError, "real numbers"),
+        ([["a", "b", "c"]], ferrule.DataError, "as a pandas DataFrame"),
+        (iter(GRID), ferrule.DataError, "iterator; give a dense array"),
         (1.0, ferrule.ShapeError, "first axis|counts"),
         (torch.zeros(2, 3, requires_grad=True), ferrule.DataError, "needs no gradient"),
         ([np.zeros((2, 3)), np.zeros((1, 2))], ferrule.ShapeError, r"x\[1\] has shape \[1, 2\]"),
@@ -203,6 +211,13 @@ def test_the_kinds_of_columns() -> None:
     assert columns["wait, s"]["max"] == 240
 
 
+def test_a_long_table_keeps_its_order() -> None:
+    table, model = pd.DataFrame(noise(40_000, 2)), Model([layers.Output()])
+    model.adapt(table, target="0")
+    outputs = model.predict(table, batch=4096)
+    assert abs(np.corrcoef(outputs[:, 0], table[1])[0, 1]) == pytest.approx(1)
+
+
 def test_a_new_category_is_a_warning_at_the_users_line() -> None:
     model = table_model()
     model.fit(parcels(), epochs=1)
@@ -215,7 +230,9 @@ def test_bad_tables_are_refused() -> None:
     model = table_model()
     with pytest.raises(ferrule.FerruleError, match="did you mean 'price'"):
         model.fit(parcels(), target="prize")
-    with pytest.raises(ferrule.FerruleError, match="column"):
+    with pytest.raises(ferrule.OptionError, match="no column is named 2"):
+        Data(parcels(), ignore=[2])
+    with pytest.raises(ferrule.DataError, match="no columns"):
         model.fit(pd.DataFrame())
     model.fit(parcels(), epochs=1)
     with pytest.raises(ferrule.DataError, match="'zone'"):

@@ -82,6 +82,8 @@ def test_stepping_gives_what_one_pass_does() -> None:
     with pytest.raises(ferrule.ShapeError):
         stepper.step(np.zeros((2, 9)))
     np.testing.assert_allclose(stepper.step(x[:, 3], mask=[1, 0])[0], whole[0, 3], atol=1e-6)
+    with pytest.raises(ferrule.UsageError, match="counts from 0"):
+        stepper.reset(-1)
     stepper.reset(0)
     last = stepper.step(np.stack([x[0, 0], x[1, 3]]))
     np.testing.assert_allclose(last, [whole[0, 0], whole[1, 3]], atol=1e-6)
