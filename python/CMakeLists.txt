@@ -25,9 +25,9 @@ target_link_libraries(ferrule_python PRIVATE -Wl,--whole-archive ferrule_io ferr
 target_link_options(ferrule_python PRIVATE LINKER:-Bsymbolic LINKER:--no-undefined)
 
 if(SKBUILD)
-  install(TARGETS ferrule_python LIBRARY DESTINATION ferrule)
+  install(TARGETS ferrule_python ferrule_cli DESTINATION ferrule)
   install(FILES ${generated} DESTINATION ferrule)
-  install(TARGETS ferrule_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME ferrule)
 endif()
 
 if(FERRULE_TESTS)

@@ -4,7 +4,7 @@
 #
 #     scripts/test_wheel.sh [--short]
 #
-# The short form compiles without optimisation, which takes a third of the time.
+# The short form compiles without optimisation.
 set -eu
 source=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -46,5 +46,9 @@ try() {
 }
 
 try from-git "$url"
-rm -rf repository
-try from-wheel "$(find cache/wheels -name 'ferrule-*-manylinux*.whl')"
+wheel=$(find cache/wheels -name 'ferrule-*-manylinux*.whl')
+try from-wheel "$wheel"
+
+# As with `pip install --user`, the package is then not where its Python keeps others.
+pip install --no-compile --no-deps --target elsewhere "$wheel"
+PYTHONPATH=elsewhere elsewhere/bin/ferrule --version

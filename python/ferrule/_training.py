@@ -56,7 +56,8 @@ def _take_steps(run: Run, hooks: Hooks, bar: Progress | None) -> None:
             if library.ferrule_trainer_done(trainer):
                 break
             call("python_advance", trainer, byref(epochs), *limits)
-        _note(run.history, epochs)
+        if epochs.count:
+            _note(run.history, epochs)
         for hook in hooks.on_step + hooks.on_epoch * epochs.count:
             hook(run)
         if bar:

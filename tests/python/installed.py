@@ -13,6 +13,13 @@ import ferrule
 SYSTEM = re.compile(r"(ld-linux.*|linux-vdso|lib(c|m|dl|rt|pthread|resolv|z|gcc_s|stdc\+\+))\.so")
 
 
+def run(command: str, *arguments: Path) -> list[str]:
+    words = [*command.split(), *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
 def check_libraries() -> None:
     files = [Path(str(file.locate())) for file in importlib.metadata.files("ferrule") or []]
     assert not [file for file in files if re.match("lib(mpi|cud|cublas)", file.name)]
@@ -21,7 +28,7 @@ def check_libraries() -> None:
     binaries = [file for file in ours if file.read_bytes().startswith(b"\x7fELF")]
     assert len(binaries) == 2, ours
     for binary in binaries:
-        for line in subprocess.check_output(["/usr/bin/ldd", binary], text=True).splitlines():
+        for line in run("/usr/bin/ldd", binary):
             is_inside = f"=> {sys.prefix}/" in line
             assert is_inside or SYSTEM.match(Path(line.split()[0]).name), f"{binary}: {line}"
 
@@ -38,9 +45,8 @@ def check_training() -> None:
     model.save("first.safetensors")
 
     train = "ferrule train first.safetensors --data parcels.csv --epochs 2 --out second.safetensors"
-    subprocess.run(train.split(), check=True, stdout=subprocess.DEVNULL)
-    predict = ["ferrule", "predict", "second.safetensors", "--data", "new.csv"]
-    answers = csv.DictReader(subprocess.check_output(predict, text=True).splitlines())
+    run(train)
+    answers = csv.DictReader(run("ferrule predict second.safetensors --data new.csv"))
     assert [row["size"] for row in answers] == ["small", "large"]
 
 

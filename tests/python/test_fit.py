@@ -95,6 +95,16 @@ def test_a_callback_stops_a_run() -> None:
     assert classifier().fit(X, Y, epochs=ENDLESS, callbacks=[stop_at_three]).epoch == [1, 2, 3]
 
 
+def test_a_run_that_is_stopped_within_an_epoch_makes_its_checkpoint(tmp_path: Path) -> None:
+    class StopAtOnce(Callback):
+        def on_step(self, run: Run) -> None:
+            run.stop()
+
+    model, path = classifier(), tmp_path / "run.safetensors"
+    assert model.fit(X, Y, checkpoint=path, callbacks=[StopAtOnce()]).epoch == []
+    assert path.read_bytes() == model.to_bytes()
+
+
 def test_a_callbacks_exception_comes_out_and_the_model_trains_on() -> None:
     model = classifier()
     with pytest.raises(ZeroDivisionError):
