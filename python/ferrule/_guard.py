@@ -1,16 +1,16 @@
 """Keeps the rule of the C API: threads may read a model together, while nothing changes it."""
 
+from __future__ import annotations
+
+import operator
 import os
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
 
-
-@dataclass(eq=False)
-class _Visit:
-    writes: bool
+T = TypeVar("T")
 
 
 class Guard:
@@ -21,32 +21,42 @@ class Guard:
         _guards.add(self)
 
     def reset(self) -> None:
-        self._changed = threading.Condition()
-        self._queue: list[_Visit] = []  # Those that are in, and then those that wait.
+        self._queue: list[tuple[threading.Lock, bool]] = []
 
-    def _is_admitted(self, visit: _Visit) -> bool:
-        before = self._queue[: self._queue.index(visit)]
-        return not before if visit.writes else not any(other.writes for other in before)
+    def wait_for_turn(self, held: threading.Lock, writes: bool) -> None:
+        """The visit lasts until `held` is released."""
+        self._queue.append((held, writes))
+        for other, other_writes in self._queue.copy():
+            if other is held:
+                return
+            if not other.locked():
+                with suppress(ValueError):  # Another thread has removed it.
+                    self._queue.remove((other, other_writes))
+            elif writes or other_writes:
+                # As one call, so that Ctrl-C cannot come between the two.
+                list(map(operator.methodcaller("__call__"), (other.acquire, other.release)))
 
-    @contextmanager
-    def _visiting(self, visit: _Visit) -> Iterator[None]:
+
+class Visit(Generic[T]):
+    """For one `with` statement, which gets what `admit` returns."""
+
+    def __init__(self, guard: Guard, admit: Callable[[], T], *, writes: bool) -> None:
+        self._guard, self._admit, self._writes = guard, admit, writes
+        self._held = threading.Lock()
+
+    def __enter__(self) -> T:
+        self._held.acquire()
         try:
-            with self._changed:
-                self._queue.append(visit)
-                while not self._is_admitted(visit):
-                    self._changed.wait()
-            yield
-        finally:
-            with self._changed:
-                if visit in self._queue:  # Ctrl-C may have come before it was added.
-                    self._queue.remove(visit)
-                self._changed.notify_all()
+            self._guard.wait_for_turn(self._held, self._writes)
+            return self._admit()
+        except BaseException:
+            self._held.release()
+            raise
 
-    def reading(self) -> AbstractContextManager[None]:
-        return self._visiting(_Visit(writes=False))
-
-    def writing(self) -> AbstractContextManager[None]:
-        return self._visiting(_Visit(writes=True))
+    @property
+    def __exit__(self) -> Callable[..., None]:
+        """The lock's own, which is in C. Ctrl-C could end one in Python before its first line."""
+        return self._held.__exit__
 
 
 _guards: weakref.WeakSet[Guard] = weakref.WeakSet()

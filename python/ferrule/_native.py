@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ferrule._guard import Guard
+from ferrule._guard import Guard, Visit
 from ferrule._library import Handle, call, report
 
 
@@ -18,21 +18,17 @@ class NativeModel:
         self._guard = Guard()
         self._forget()
 
-    def _forget(self) -> None:
+    def _forget(self) -> Handle:
         self._description: dict[str, Any] | None = None
         self._output_names: list[str] | None = None
         self._idle_predictors: list[Handle] = []
+        return self.handle
 
-    @contextmanager
-    def reading(self) -> Iterator[Handle]:
-        with self._guard.reading():
-            yield self.handle
+    def reading(self) -> Visit[Handle]:
+        return Visit(self._guard, lambda: self.handle, writes=False)
 
-    @contextmanager
-    def writing(self) -> Iterator[Handle]:
-        with self._guard.writing():
-            self._forget()
-            yield self.handle
+    def writing(self) -> Visit[Handle]:
+        return Visit(self._guard, self._forget, writes=True)
 
     # The rest are for a caller that is reading.
 

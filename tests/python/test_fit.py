@@ -1,5 +1,6 @@
 """Training: its history, callbacks, the progress bar, Ctrl-C and the GIL."""
 
+import gc
 import io
 import json
 import logging
@@ -144,6 +145,37 @@ def test_ctrl_c_leaves_a_run_that_resumes_exactly(tmp_path: Path) -> None:
     for resumed in model, ferrule.load(path):
         assert resumed.fit(X, Y, epochs=epochs, resume=True).epoch[0] > 1
         np.testing.assert_equal(resumed.get_weights(), unbroken.get_weights())
+
+
+class Tripwire(Callback):
+    """Raises KeyboardInterrupt at one of the places where Python looks for signals."""
+
+    def __init__(self, place: int) -> None:
+        self.places_left = place
+
+    def on_start(self, run: Run) -> None:
+        sys.setprofile(self.count_down)
+
+    def on_step(self, run: Run) -> None:
+        pass
+
+    def count_down(self, frame: object, event: str, argument: object) -> None:
+        self.places_left -= event in ("call", "c_return")
+        if self.places_left < 0:
+            raise KeyboardInterrupt
+
+
+def test_ctrl_c_at_any_place_leaves_the_model_free() -> None:
+    model, tracebacks = classifier(), []  # A notebook keeps these too.
+    gc.disable()  # Python drops an exception that comes in a finalizer.
+    try:
+        for place in range(200):
+            with pytest.raises(KeyboardInterrupt) as caught:
+                model.fit(X, Y, epochs=ENDLESS, callbacks=[Tripwire(place)])
+            tracebacks.append(caught)
+    finally:
+        gc.enable()
+    assert model.fit(X, Y, epochs=1).epoch == [1]
 
 
 def test_the_gil_is_released(tmp_path: Path) -> None:

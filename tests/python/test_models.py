@@ -3,7 +3,7 @@
 import copy
 import multiprocessing
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -146,6 +146,18 @@ def test_threads_share_a_model(trained: Model) -> None:
     with ThreadPoolExecutor(4) as pool:
         rows = list(pool.map(lambda row: trained.predict(X[row : row + 1])[0], range(len(X))))
     np.testing.assert_allclose(rows, expected, atol=1e-6)
+
+
+def test_a_change_waits_for_readers_and_later_readers_wait_for_it() -> None:
+    model = Model([Input(1), layers.Dense(1, bias=False, name="d")])
+    with ThreadPoolExecutor(2) as pool, model._native.reading():
+        pool.submit(model.predict, [[1]]).result()
+        change = pool.submit(model.set_weights, {"d.weight": [[7]]})
+        while not any(writes for _, writes in model._native._guard._queue):
+            pass
+        later = pool.submit(model.predict, [[1]])
+        assert not wait([change, later], timeout=0.1).done
+    assert later.result() == 7
 
 
 def predict_in_child(model: Model, expected: Array) -> None:
