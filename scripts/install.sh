@@ -17,6 +17,7 @@ packages_of() {
         libjansson-dev libxxhash-dev zlib1g-dev libzip-dev libjpeg-dev libspng-dev \
         libhdf5-dev libprotobuf-c-dev protobuf-c-compiler ;;
     demo) echo dataset-fashion-mnist ;;
+    cmocka) echo libcmocka-dev ;;
     test) echo libcmocka-dev libonnx-testdata locales groff-base zsh dataset-fashion-mnist ;;
     mpi) echo libopenmpi-dev openmpi-bin iproute2 ;; # The last is for the tests.
     accuracy) echo python3 ;;
@@ -25,10 +26,16 @@ packages_of() {
     browser) command -v chromium-browser >/dev/null || echo chromium ;;
     bench) echo time g++ python3-dev ;; # torch.compile builds C++ extensions.
     emulation) echo qemu-user "$other_compiler" "libc6-dev-$other-cross" ;;
+    arm32) echo qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross ;;
+    clang) echo clang-14 ;;
+    package) echo dpkg-dev file ;;
+    consumers) echo git g++ clang-14 ;;
+    abi) echo python3 abigail-tools ;;
+    bare) echo git debootstrap ;;
     fuzz) echo clang-14 libclang-rt-14-dev llvm-14 ;; # The last names the lines of a trace.
-    lint) echo clang-format-14 clang-tidy-14 shellcheck ;;
+    lint) echo clang-format-14 clang-tidy-14 shellcheck abigail-tools ;;
     *)
-        echo "$0: there is no group '$1'; choose build, demo, test, mpi, accuracy, peers, python, browser, bench, emulation, fuzz or lint" >&2
+        echo "$0: there is no group '$1'; packages_of, in this script, lists them" >&2
         return 2
         ;;
     esac
@@ -49,27 +56,28 @@ as_root() {
     fi
 }
 
-# The other architecture's libraries are only unpacked, with package lists of their own. To install
+# Another architecture's libraries are only unpacked, with package lists of their own. To install
 # them would add an architecture to the whole machine, and tie its C library's version to that one's.
-unpack_other_libraries() (
+unpack_libraries() (
+    architecture=$1
     folder=$(cd "$(dirname "$0")/.." && pwd)/build/other-libraries
-    [ ! -d "$folder/usr" ] || exit 0
-    echo "Unpacking Jansson and cmocka for $other into $folder" >&2
-    rm -rf "$folder"
+    [ ! -e "$folder/has-$architecture" ] || exit 0
+    echo "Unpacking Jansson and cmocka for $architecture into $folder" >&2
+    rm -rf "$folder/work"
     mkdir -p "$folder/work/lists/partial"
     cd "$folder/work"
     : >status
-    set -- -qq -o "APT::Architecture=$other" -o "APT::Architectures=$other" \
+    set -- -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture" \
         -o "Dir::State::Lists=$PWD/lists" -o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD" \
         -o "APT::Sandbox::User=$(id -un)"
     apt-get "$@" update || echo "Going on with the package lists that came." >&2
     if ! apt-get "$@" download libjansson4 libjansson-dev libcmocka0 libcmocka-dev; then
-        echo "apt's sources must have packages for $other. On Ubuntu, add those that do." >&2
+        echo "apt's sources must have packages for $architecture. On Ubuntu, add those that do." >&2
         exit 1
     fi
-    for package in *.deb; do dpkg-deb --extract "$package" .; done
-    cp /usr/include/xxhash.h usr/include
-    mv usr ..
+    for package in *.deb; do dpkg-deb --extract "$package" ..; done
+    cp /usr/include/xxhash.h ../usr/include
+    touch "../has-$architecture"
     rm -rf "$folder/work"
 )
 
@@ -97,4 +105,5 @@ if [ -n "$missing" ]; then
     # shellcheck disable=SC2086 # A word for each package.
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
 fi
-case " $* " in *" emulation "*) unpack_other_libraries ;; esac
+case " $* " in *" emulation "*) unpack_libraries "$other" ;; esac
+case " $* " in *" arm32 "*) unpack_libraries armhf ;; esac

@@ -20,14 +20,12 @@ esac
 
 if [ "$(uname -m)" = aarch64 ]; then other=x86_64; else other=aarch64; fi
 libraries=$PWD/build/other-libraries
-built=build/$other
+built=build/$other-kernels
 
 build_for_other() {
     # shellcheck disable=SC2086 # A word for each flag.
-    PKG_CONFIG_LIBDIR=$libraries/usr/lib/$other-linux-gnu/pkgconfig PKG_CONFIG_SYSROOT_DIR=$libraries \
-        cmake -S . -B "$built" -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
-        -DCMAKE_SYSTEM_PROCESSOR="$other" -DCMAKE_C_COMPILER="$other-linux-gnu-gcc" \
-        -DCMAKE_C_FLAGS=-O2 -DXXHASH_INCLUDE_DIR="$libraries/usr/include" -DFERRULE_IO=OFF \
+    cmake -S . -B "$built" -G Ninja --log-level=WARNING --toolchain cmake/debian-cross.cmake \
+        -DFERRULE_TRIPLET="$other-linux-gnu" -DCMAKE_C_FLAGS=-O2 -DFERRULE_IO=OFF -DFERRULE_SHARED=OFF \
         -DFERRULE_EXAMPLES=OFF -DFERRULE_TESTS=ON -DFERRULE_KERNELS_ONLY=ON ${CMAKE_FLAGS:-}
     cmake --build "$built" --target backend_kernels
 }

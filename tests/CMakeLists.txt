@@ -1,6 +1,13 @@
 # Each tests/FOLDER/test_NAME.c is one cmocka program, named FOLDER_NAME. None needs listing here.
 ferrule_find(CMOCKA cmocka DEBIAN libcmocka-dev OPTION FERRULE_TESTS)
 
+# There are over a hundred programs to link, and gold takes half as long.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=gold FERRULE_HAS_GOLD)
+if(FERRULE_HAS_GOLD AND CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CMAKE_CROSSCOMPILING)
+  add_link_options(-fuse-ld=gold)
+endif()
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
@@ -36,6 +43,9 @@ set(backend_kernels_arguments --device)
 # The kernels run in guarded memory in every build, so under a sanitizer a sample will do.
 if(CMAKE_C_FLAGS_RELEASE MATCHES sanitize)
   list(APPEND backend_kernels_arguments --every 2)
+  add_compile_options(-O0) # The tests' own code takes longer to optimise than to run.
+elseif(CMAKE_CROSSCOMPILING)
+  list(APPEND backend_kernels_arguments --every 10) # `make test-isas` has them all.
 endif()
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${source})

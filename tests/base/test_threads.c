@@ -129,7 +129,7 @@ TEST(subnormal_numbers_are_flushed_only_until_the_mode_is_left) {
     frl_float_mode_leave(previous);
     after = least / 2;
     assert_true(after > 0);
-#if defined(__x86_64__) || defined(__aarch64__)
+#if defined(__x86_64__) || defined(__aarch64__) || defined(__ARM_FP)
     assert_true(inside == 0);
 #else
     assert_true(inside == after);

@@ -43,7 +43,7 @@ static ferrule_status try_loading(const void *bytes, size_t size_bytes) {
 static frl_span header_of(const model_file *file) {
     uint64_t size_bytes = 0;
     memcpy(&size_bytes, file->bytes, sizeof size_bytes);
-    return (frl_span){file->bytes + sizeof size_bytes, size_bytes};
+    return (frl_span){file->bytes + sizeof size_bytes, (size_t)size_bytes};
 }
 
 // Replaces text in the header with text of the same length, and makes the checksum agree.
