@@ -44,6 +44,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # No contraction: a result must not depend on where the compiler chose to fuse a multiply and an add.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+add_compile_options(-ffunction-sections -fdata-sections) # So that --gc-sections can drop what is unused.
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -11,6 +11,30 @@ target_include_directories(ferrule SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ferrule PRIVATE FRL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrule PRIVATE PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 
+# The library goes into devices, so what only describes, plans or checks a network is made small
+# rather than fast. None of these has an inner loop of a step or of a prediction.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+string(REGEX MATCH "-O[23]" optimisation "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}")
+if(CMAKE_C_FLAGS_${build_type} MATCHES -fsanitize=)
+  set(cold_flag -O0) # Only quick to compile.
+elseif(optimisation)
+  set(cold_flag -Os)
+endif()
+if(cold_flag)
+  set(cold_patterns "layer/.*" "op/.*" "backend/device/.*"
+    "plan/(cost|evict|fuse|recompute|reverse|schedule)"
+    "base/(fields|file|json|options|report|suggest|variant)"
+    "data/(clues|encoder_json|inspect|route|split)"
+    "model/(adapt.*|assemble|builder|description.*|legacy|load|model|network|profile|renew|surgery)"
+    "train/(budget|checkpoint|choose|figures|footprint|gradcheck.*|program|recipe|rule|settings)"
+    "train/(summary|trainer|watch)")
+  list(JOIN cold_patterns "|" cold_pattern)
+  file(GLOB_RECURSE cold_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  list(FILTER cold_sources INCLUDE REGEX "^(${cold_pattern})\\.c$")
+  list(REMOVE_ITEM cold_sources layer/initializer.c)
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS ${cold_flag})
+endif()
+
 # The CPU kernels are compiled once for each instruction set, and only they get its flags. Those
 # that are written over `real` are compiled again for float64, where AVX-512 shares AVX2's.
 file(GLOB kernel_sources CONFIGURE_DEPENDS backend/cpu/kernels/*.c)
@@ -23,7 +47,14 @@ function(add_kernel_objects name sources definitions)
   add_library(${objects} OBJECT ${sources})
   target_compile_definitions(${objects} PRIVATE FRL_ISA=${name} ${definitions})
   target_compile_options(${objects} PRIVATE ${ARGN})
+  if(optimisation STREQUAL -O3) # They are vectorised by hand, so that only makes them larger.
+    target_compile_options(${objects} PRIVATE -O2)
+  endif()
   target_link_libraries(${objects} PRIVATE ferrule_internal)
+  # To parse this header takes longer than to compile most kernels, but ccache cannot cache its use.
+  if(name MATCHES ^avx AND NOT CMAKE_C_COMPILER_LAUNCHER)
+    target_precompile_headers(${objects} PRIVATE <immintrin.h>)
+  endif()
   target_sources(ferrule PRIVATE $<TARGET_OBJECTS:${objects}>)
 endfunction()
 
