@@ -1,12 +1,13 @@
-# What `cmake --install` puts in place, and the Debian package of the same.
+# What `cmake --install` puts in place, and the Debian packages of the same.
 include(CMakePackageConfigHelpers)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 set(staged ${PROJECT_BINARY_DIR}/install)
 get_property(libraries GLOBAL PROPERTY FERRULE_LIBRARIES)
 
 # The files find the prefix from their own place, so an installed tree can be moved.
-function(install_pkg_config target)
+function(install_pkg_config target component)
   string(REPLACE _ - name ${target})
   get_target_property(description ${target} FERRULE_DESCRIPTION)
   get_property(flags TARGET ${target} PROPERTY FERRULE_FLAGS)
@@ -25,30 +26,39 @@ function(install_pkg_config target)
     string(REGEX REPLACE "/$" "" ${folder} ${${folder}})
   endforeach()
   configure_file(${PROJECT_SOURCE_DIR}/cmake/ferrule.pc.in ${staged}/${name}.pc @ONLY)
-  install(FILES ${staged}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  install(FILES ${staged}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT ${component})
+endfunction()
+
+# Each library has an export file of its own, since it may be installed without the others.
+function(install_library target component kind)
+  get_target_property(name ${target} EXPORT_NAME)
+  install(TARGETS ${target} EXPORT ${name}-${kind} COMPONENT ${component}
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT ${name}-${kind} NAMESPACE ferrule:: DESTINATION ${config_folder} COMPONENT ${component})
 endfunction()
 
 set(find_dependencies "")
 set(development_packages "")
 set(has_shared TRUE)
 foreach(target IN LISTS libraries)
-  install(TARGETS ${target} EXPORT ferrule-static INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  # A module such as MPI's is a package of its own, so that nobody else needs what it depends on.
+  get_target_property(component ${target} EXPORT_NAME)
+  if(component MATCHES "^(ferrule|io)$")
+    set(component main)
+  endif()
+  install_library(${target} ${component} static)
   if(TARGET ${target}_shared)
-    install(TARGETS ${target}_shared EXPORT ferrule-shared INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install_library(${target}_shared ${component} shared)
   else()
     set(has_shared FALSE)
   endif()
-  install_pkg_config(${target})
+  install_pkg_config(${target} ${component})
   get_property(find TARGET ${target} PROPERTY FERRULE_FIND)
   get_property(packages TARGET ${target} PROPERTY FERRULE_DEBIAN)
   string(APPEND find_dependencies "${find}")
   list(APPEND development_packages ${packages})
 endforeach()
 
-install(EXPORT ferrule-static NAMESPACE ferrule:: DESTINATION ${config_folder})
-if(TARGET ferrule_shared)
-  install(EXPORT ferrule-shared NAMESPACE ferrule:: DESTINATION ${config_folder})
-endif()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/ferrule-config.cmake.in ${staged}/ferrule-config.cmake @ONLY)
 write_basic_package_version_file(${staged}/ferrule-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${staged}/ferrule-config.cmake ${staged}/ferrule-config-version.cmake
@@ -63,7 +73,7 @@ if(TARGET ferrule_cli)
   install(TARGETS ferrule_cli)
 endif()
 if(TARGET ferrule_cli_mpi)
-  install(TARGETS ferrule_cli_mpi)
+  install(TARGETS ferrule_cli_mpi COMPONENT mpi)
 endif()
 
 # The tool writes its own man page and completions, so a cross build has them only under an emulator.
@@ -82,11 +92,20 @@ endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   list(REMOVE_DUPLICATES development_packages)
-  list(JOIN development_packages ", " CPACK_DEBIAN_PACKAGE_SUGGESTS) # To link statically.
+  list(JOIN development_packages ", " CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS) # To link statically.
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The Ferrule project" CACHE STRING "The package's maintainer")
-  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Ferrule trains and runs neural networks. This package has the
-C libraries, their headers and the ferrule command.")
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_DEBIAN_MAIN_PACKAGE_NAME ferrule)
+  set(CPACK_DEBIAN_MAIN_DESCRIPTION "The C libraries, their headers and the ferrule command.")
+  get_cmake_property(modules COMPONENTS)
+  list(REMOVE_ITEM modules main)
+  foreach(module IN LISTS modules)
+    string(TOUPPER ${module} module)
+    set(CPACK_DEBIAN_${module}_DESCRIPTION "What Ferrule needs in order to use ${module}.")
+    set(CPACK_DEBIAN_${module}_PACKAGE_DEPENDS "ferrule (= ${PROJECT_VERSION})")
+  endforeach()
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/shared)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

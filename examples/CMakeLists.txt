@@ -1,6 +1,6 @@
 # Each NAME.c is a program, built as examples/NAME. Only those that read files need libferrule_io.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-set(readers anomaly.c finetune.c port_layer.c siamese.c)
+set(readers anomaly.c finetune.c port_layer.c siamese.c table.c)
 if(NOT FERRULE_IO)
   list(REMOVE_ITEM sources ${readers})
 endif()

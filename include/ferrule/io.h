@@ -1,5 +1,5 @@
 // Data files and other frameworks' models in, and predictions out. These functions are in
-// libferrule-io.
+// libferrule_io.
 #ifndef FERRULE_IO_H
 #define FERRULE_IO_H
 

@@ -1,4 +1,4 @@
-// Recording a run as a web page, TensorBoard events or JSON lines. These are in libferrule-io.
+// Recording a run as a web page, TensorBoard events or JSON lines. These are in libferrule_io.
 #ifndef FERRULE_RECORD_H
 #define FERRULE_RECORD_H
 

@@ -31,7 +31,7 @@ target_link_options(ferrule_cuda PRIVATE LINKER:--no-undefined
 set_target_properties(ferrule_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                               INSTALL_RPATH_USE_LINK_PATH ON)
 if(FERRULE_INSTALL)
-  install(TARGETS ferrule_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ferrule_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT cuda)
 endif()
 
 # The project's own options are a C compiler's.
