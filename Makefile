@@ -1,47 +1,36 @@
 # A thin layer over the presets in CMakePresets.json.
 #
-#   make                  build/release/ferrule and the libraries
-#   make cuda             the same, and the CUDA module
-#   make demo             train on Fashion-MNIST
-#   make test             the C tests
-#   make test-sanitizers  the same under ASan and UBSan, and the threaded ones under TSan
-#   make test-faults      fail every allocation and write, kill 200 runs, predict a million times
-#   make test-mpi         train on several ranks, failing each allocation and exchange
-#   make test-cuda        build the CUDA module, and check what can be checked with no GPU
-#   make test-gpu         the op suite, the layers and training, on a GPU
-#   make test-isas        the kernels of processors that this one is not, under emulation (long)
-#   make test-peers       compare results with PyTorch, Keras, NumPy and safetensors
-#   make test-python      the Python package, as it lies in the build folder
-#   make test-wheel       install it from a git URL and from a wheel, in new environments
-#   make test-accuracy    train on real data sets and check the scores (long)
-#   make test-onnx        download two published models, compare them, and fine-tune one (long)
-#   make fuzz             run each fuzzer for ten minutes (long)
-#   make bench            measure speed and memory beside PyTorch, JAX and ONNX Runtime (long)
-#   make bench-python     measure a training step from Python beside one from C
-#   make bench-gpu        time the six workloads on a GPU
-#   make lint, format     check, and mend, the source
+#   make           build/release/ferrule and the libraries
+#   make cuda      the same, and the CUDA module
+#   make demo      train on Fashion-MNIST
+#   make test      the C tests
+#   make install   into PREFIX, by default /usr/local
+#   make package   Debian packages, in build/release
 #   make clean
 #
-# All but the first and the last begin by installing what is missing. CMAKE_FLAGS goes to CMake, and
-# ARGS to the program that test-isas, test-peers, test-python, test-wheel, test-accuracy, fuzz or
-# bench runs.
+# docs/testing.md lists the other targets. All but `make`, `install` and `clean` begin by installing
+# what is missing. CMAKE_FLAGS goes to CMake, and ARGS to the program that a target runs.
 
+PREFIX ?= /usr/local
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 GPU ?= cuda
 GPU_TESTS = backend_kernels layer_contract device_training cli_device
+# The build whose scores and packages are tested. CI gives `dev`, which it has already.
+PRESET = release
 PYTHON = scripts/peers.sh python
 THREAD_TESTS = $(subst /test_,_,$(patsubst tests/%.c,%,$(wildcard tests/*/test_*threads*.c)))
 
 configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1)
+build_and_test = $(call build,$(1)) && ctest --preset $(1)
 build_python = $(call configure,$(1)) -DFERRULE_PYTHON=ON && \
     cmake --build --preset $(1) --target ferrule_python
 with_cuda = $(call configure,$(1)) -DFERRULE_CUDA=ON && cmake --build --preset $(1)
 
-.PHONY: all demo test test-sanitizers test-faults test-mpi test-isas test-peers test-accuracy \
-    test-python test-wheel test-onnx fuzz bench bench-python lint format clean \
-    cuda test-cuda test-gpu bench-gpu
+# No target is a file.
+.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' Makefile)
 .NOTPARALLEL: # The targets share build folders, and Ninja uses every core as it is.
+export CTEST_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 all:
 	$(call build,release)
@@ -50,21 +39,32 @@ cuda:
 	@scripts/install.sh build
 	$(call with_cuda,release)
 
+install: all
+	cmake --install build/release --prefix $(PREFIX)
+
+package:
+	@scripts/install.sh build package
+	$(call build,release)
+	cpack --config build/release/CPackConfig.cmake -B build/release
+
 demo:
 	@scripts/install.sh build demo
 	$(call build,release)
 	build/release/ferrule train examples/fashion.json --data $(FASHION_MNIST) \
 	    --out build/fashion.safetensors
 
+dev:
+	@scripts/install.sh build cmocka
+	$(call build,dev)
+
 test:
 	@scripts/install.sh build test
-	$(call build,dev)
-	ctest --preset dev
+	$(call build_and_test,dev)
 
 test-sanitizers:
 	@scripts/install.sh build test
 	$(call build,asan)
-	ctest --preset asan
+	ctest --preset $(if $(filter --short,$(ARGS)),asan-short,asan)
 	$(call build,tsan) --target $(THREAD_TESTS)
 	ctest --preset tsan
 
@@ -96,6 +96,39 @@ test-isas:
 	$(call build,dev) --target backend_kernels ferrule_cli
 	scripts/test_isas.sh $(ARGS)
 
+test-clang:
+	@scripts/install.sh build test clang
+	$(call build_and_test,clang)
+
+test-minimal:
+	@scripts/install.sh build test
+	$(call build_and_test,plain)
+	$(call build_and_test,core)
+
+test-arm:
+	@scripts/install.sh build test emulation arm32
+	$(call build_and_test,aarch64)
+	$(call build_and_test,arm32)
+
+test-bare:
+	@scripts/install.sh bare
+	scripts/test_bare.sh $(ARGS)
+
+test-packages:
+	@scripts/install.sh build package consumers
+	$(call build,$(PRESET))
+	tests/packages/check.sh build/$(PRESET) $(ARGS)
+
+test-abi:
+	@scripts/install.sh build cmocka abi
+	$(call build,dev)
+	python3 scripts/abi.py check
+
+record-abi:
+	@scripts/install.sh build cmocka mpi abi
+	$(call build,dev)
+	python3 scripts/abi.py record
+
 test-peers:
 	@scripts/install.sh build test peers browser
 	$(call build,dev)
@@ -112,8 +145,9 @@ test-wheel:
 
 test-accuracy:
 	@scripts/install.sh build demo accuracy
-	$(call build,release)
-	python3 tests/accuracy/check.py --fashion-mnist $(FASHION_MNIST) $(ARGS)
+	$(call build,$(PRESET))
+	python3 tests/accuracy/check.py --tool build/$(PRESET)/ferrule \
+	    --fashion-mnist $(FASHION_MNIST) $(ARGS)
 
 test-onnx:
 	@scripts/install.sh build test accuracy peers
@@ -146,7 +180,7 @@ bench-gpu: cuda
 lint:
 	@scripts/install.sh build test peers python lint
 	$(call build_python,dev)
-	scripts/lint.sh check
+	scripts/lint.sh check $(ARGS)
 
 format:
 	@scripts/install.sh peers lint

@@ -1,7 +1,9 @@
 #!/bin/sh
 # Checks the source, or formats it. `make lint` and `make format` install what this needs.
 #
-#     scripts/lint.sh check | format
+#     scripts/lint.sh check [--short] | format
+#
+# The short form gives clang-tidy only what is new: see scripts/tidy.py.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -21,14 +23,14 @@ case ${1:-} in
 check)
     set -x
     on_c_files "$clang_format" --dry-run --Werror
-    shellcheck scripts/*.sh tests/mpi/*.sh .ci/run
+    shellcheck scripts/*.sh tests/*/*.sh .ci/run
     python -m ruff format --check --quiet
     python -m ruff check --quiet
     python -m mypy
     python -m mypy build/dev/python/ferrule tests/python bench/python_step.py
     python -m pytest --quiet tests/scripts
     python scripts/check_includes.py
-    python scripts/tidy.py "$clang_tidy" build/dev
+    python scripts/tidy.py "$clang_tidy" build/dev ${2:+"$2"}
     ;;
 format)
     on_c_files "$clang_format" -i
@@ -36,7 +38,7 @@ format)
     python -m ruff format --quiet
     ;;
 *)
-    echo "usage: $0 check | format" >&2
+    echo "usage: $0 check [--short] | format" >&2
     exit 2
     ;;
 esac

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +51,7 @@ CASES = [
     Case("forecast", "{shared}/tables/AirQualityUCI.csv",
          "examples/forecast.json --holdout 0.1", "rmse_over_last_value", 0.9),
     Case("shakespeare-one-epoch", "{shared}/tinyshakespeare/input.txt",
-         "examples/shakespeare.json --holdout 0.1 --epochs 1", "loss", 1.75),
+         "examples/shakespeare.json --holdout 0.1 --epochs 1", "loss", 1.75, long=True),
     Case("transformer", "{shared}/tinyshakespeare/input.txt",
          "examples/transformer.json --holdout 0.1", "loss", 1.88, long=True),
     Case("shakespeare", "{shared}/tinyshakespeare/input.txt",
@@ -85,13 +87,14 @@ def run(call: list[str]) -> Any:
 
 
 def train_and_score(tool: Path, case: Case, data: Path, seed: int) -> float:
+    """On one thread, which changes no bit, since the runs share the cores."""
     if case.program:
         operands = [str(data), *case.arguments.split(), str(seed)] if case.data else [str(seed)]
         return float(run([str(tool.parent / "examples" / case.program), *operands])[case.metric])
     with tempfile.TemporaryDirectory() as folder:
         flags = [word.format(beside=data.parent) for word in case.arguments.split()]
         call = [str(tool), "train", *flags, "--data", str(data)]
-        call += ["--seed", str(seed), "--out", f"{folder}/model.safetensors", "--json"]
+        call += ["--seed", str(seed), "--threads", "1", "--out", f"{folder}/model", "--json"]
         test = run(call)["test"]
     if case.metric == "rmse_over_last_value":
         return float(test["rmse"] / test["last_value_rmse"])
@@ -102,7 +105,7 @@ def parse_arguments() -> argparse.Namespace:
     names = [case.name for case in CASES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=names, help=f"any of {', '.join(names)}")
-    parser.add_argument("--short", action="store_true", help="leave out the long cases")
+    parser.add_argument("--short", action="store_true", help="one seed, and no long case")
     parser.add_argument("--tool", type=Path, default=ROOT / "build/release/ferrule")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument("--fashion-mnist", type=Path, default="/usr/share/datasets/fashion-mnist")
@@ -112,29 +115,38 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def is_wanted(case: Case, arguments: argparse.Namespace) -> bool:
+    if case.name not in arguments.cases or (case.long and arguments.short):
+        return False
+    if case.needs and not (ROOT / case.needs).exists():
+        print(f"{case.name}: skipped, because {case.needs} is absent; run make test-onnx")
+        return False
+    if "{shared}" in case.data and not arguments.shared.exists():
+        print(f"{case.name}: skipped, because {arguments.shared} is absent")
+        return False
+    return True
+
+
 def main() -> int:
     arguments = parse_arguments()
-    failed = False
-    for case in CASES:
-        if case.name not in arguments.cases or (case.long and arguments.short):
-            continue
-        if case.needs and not (ROOT / case.needs).exists():
-            print(f"{case.name}: skipped, because {case.needs} is absent; run make test-onnx")
-            continue
-        if "{shared}" in case.data and not arguments.shared.exists():
-            print(f"{case.name}: skipped, because {arguments.shared} is absent")
-            continue
+    cases = [case for case in CASES if is_wanted(case, arguments)]
+    seeds = SEEDS[:1] if arguments.short else SEEDS
+
+    def score(case: Case, seed: int) -> float:
         data = Path(case.data.format(shared=arguments.shared, fashion=arguments.fashion_mnist))
-        scores = [
-            train_and_score(arguments.tool.resolve(), case, data.resolve(), seed) for seed in SEEDS
-        ]
-        mean = statistics.mean(scores)
-        failed |= not case.passes(mean)
-        print(
-            f"{case.name}: {case.metric} {mean:.4f} ({', '.join(f'{s:.4f}' for s in scores)}), "
-            f"bound {case.bound}: {'passed' if case.passes(mean) else 'FAILED'}",
-            flush=True,
-        )
+        return train_and_score(arguments.tool.resolve(), case, data.resolve(), seed)
+
+    failed = False
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        runs = {case: [pool.submit(score, case, seed) for seed in seeds] for case in cases}
+        for case in cases:
+            scores = [future.result() for future in runs[case]]
+            mean = statistics.mean(scores)
+            failed |= not case.passes(mean)
+            each = ", ".join(f"{value:.4f}" for value in scores)
+            verdict = "passed" if case.passes(mean) else "FAILED"
+            print(f"{case.name}: {case.metric} {mean:.4f} ({each}), bound {case.bound}: {verdict}")
+            sys.stdout.flush()
     return 1 if failed else 0
 
 
