@@ -43,10 +43,10 @@ static void enter(frl_queue *queue) {
     frl_cuda_check(queue, "cudaSetDevice", cudaSetDevice(queue->options.number));
 }
 
-// Going back to device 0 would start it up, where the thread had never chosen one.
+// If the thread's device cannot be had, the program was not using it.
 static void leave(frl_queue *queue) {
-    if (queue->callers_device > 0 && queue->callers_device != queue->options.number)
-        frl_cuda_check(queue, "cudaSetDevice", cudaSetDevice(queue->callers_device));
+    if (queue->callers_device != queue->options.number && cudaSetDevice(queue->callers_device))
+        (void)cudaGetLastError();
 }
 
 static void close_queue(frl_queue *queue) {

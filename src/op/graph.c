@@ -123,5 +123,12 @@ frl_value frl_apply(frl_graph *graph, const frl_op *op, const frl_value inputs[F
 }
 
 void frl_keep(frl_graph *graph, frl_value value) {
-    if (value) graph->values[value].kept = true;
+    if (!value) return;
+    graph->values[value].kept = true;
+    graph->values[value].is_shown = false;
+}
+
+void frl_keep_to_show(frl_graph *graph, frl_value value) {
+    if (value && !graph->values[value].kept)
+        graph->values[value].kept = graph->values[value].is_shown = true;
 }

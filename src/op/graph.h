@@ -83,6 +83,7 @@ typedef struct {
     int64_t offset_bytes;
     bool kept;     // Readable once the plan has run.
     bool editable; // Kept, and the caller may write over it before the plan goes on.
+    bool is_shown; // Kept only to be looked at, which a plan may be told is not wanted.
 } frl_value_record;
 
 // The graph keeps its first error, after which every call does nothing and returns FRL_NONE.
@@ -121,6 +122,7 @@ frl_value frl_apply(frl_graph *graph, const frl_op *op, const frl_value inputs[F
                     const void *attributes);
 
 void frl_keep(frl_graph *graph, frl_value value);
+void frl_keep_to_show(frl_graph *graph, frl_value value);
 
 // Works out the types of a node's outputs from those that its operands have now.
 ferrule_status frl_node_infer(frl_graph *graph, const frl_node *node);

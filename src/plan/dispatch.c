@@ -234,7 +234,9 @@ static void fetch_results(const run *at, int64_t first, int64_t end) {
     bool fetches = false;
     for (frl_value value = 1; value < at->plan->graph->value_count; value++) {
         int64_t made_at = at->placement->berths[value].made_at;
-        if (!at->plan->graph->values[value].kept || made_at < first || made_at >= end) continue;
+        const frl_value_record *record = &at->plan->graph->values[value];
+        bool is_wanted = record->kept && !(record->is_shown && at->plan->shows_nothing);
+        if (!is_wanted || made_at < first || made_at >= end) continue;
         fetch_value(at, value);
         fetches = true;
     }

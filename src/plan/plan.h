@@ -42,6 +42,7 @@ typedef struct {
 
     int64_t layouts;                 // How often the blocks have been given offsets.
     struct frl_placement *placement; // NULL unless the context has a device.
+    bool shows_nothing;   // The device keeps to itself the values that are only to be shown.
     frl_mirrors *mirrors; // Set by an owner that keeps stored values there. Else all are fleeting.
 } frl_plan;
 

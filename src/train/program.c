@@ -67,12 +67,13 @@ static void keep_results(frl_program *program) {
         frl_keep(graph, network->terminals[i].objective.mean);
         frl_keep(graph, network->terminals[i].objective.counted);
         frl_keep(graph, network->terminals[i].objective.threshold.scores);
-        if (program->options.keeps_activations) frl_keep(graph, network->terminals[i].value);
+        if (program->options.keeps_activations)
+            frl_keep_to_show(graph, network->terminals[i].value);
     }
     for (int64_t i = 0; program->options.keeps_activations && i < network->description->count;
          i++) {
-        frl_keep(graph, network->results[i].value);
-        frl_keep(graph, network->results[i].mask);
+        frl_keep_to_show(graph, network->results[i].value);
+        frl_keep_to_show(graph, network->results[i].mask);
     }
 }
 

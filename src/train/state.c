@@ -115,10 +115,11 @@ ferrule_status frl_state_commit(ferrule_trainer *trainer) {
 // A device keeps the weights and their state from step to step, unless the step itself has the host
 // work on them.
 static ferrule_status choose_fleeting(ferrule_trainer *trainer) {
-    const frl_network *network = frl_trainer_network(trainer);
+    frl_network *network = frl_trainer_network(trainer);
     unsigned within_step = FERRULE_FORWARD_DONE | FERRULE_BACKWARD_DONE | FERRULE_GRADIENTS_READY;
     bool is_shared = !trainer->has_data || trainer->solver || trainer->watch.is_measuring ||
                      trainer->watch.events & within_step;
+    network->plan.shows_nothing = network->plan.placement && !is_shared;
     unsigned fleeting = is_shared ? FRL_ALL_REGIONS : FRL_REGION(FRL_REGION_DIALS);
     for (int64_t i = network->input_count; i < network->terminal_count; i++)
         if (network->terminals[i].objective.threshold.scores)

@@ -33,7 +33,7 @@ static ferrule_status view_gradients(frl_tensor *out, const ferrule_trainer *tra
 static ferrule_status find_activation(frl_value *out, const ferrule_trainer *trainer,
                                       const char *name) {
     const frl_network *network = &trainer->program.network;
-    if (!trainer->program.options.keeps_activations)
+    if (!trainer->program.options.keeps_activations || network->plan.shows_nothing)
         return frl_fail(FERRULE_E_USAGE,
                         "the activations are not kept; listen for FERRULE_FORWARD_DONE");
     int32_t entry = name ? frl_description_find(network->description, name) : -1;

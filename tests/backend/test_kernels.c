@@ -30,6 +30,8 @@ static const char *const isas[] = {"baseline", "avx2", "avx512", "neon"};
 static const frl_backend *backends[COUNT(isas) + 3] = {&frl_reference_backend};
 static ferrule_context *contexts[MOST_THREADS + 1]; // By their number of threads.
 static ferrule_context *device_context;
+static char *device_memory; // For all the buffers of one attempt, since a GPU allocates slowly.
+enum { DEVICE_BYTES = 64 << 20 };
 
 static int every = 1;
 
@@ -215,13 +217,15 @@ static void run_on_device(attempt *at) {
     if (table.count)
         call.table = memcpy(open_buffer(&at->buffers[PACK], table_bytes, 0), table.values,
                             (size_t)table_bytes);
-    char *copies[SCRATCH + 1] = {0};
+    char *copies[SCRATCH + 1] = {0}, *spare = device_memory;
     frl_device_enter(device);
     for (int i = 0; i <= SCRATCH; i++) {
         if (!at->buffers[i].block) continue;
         int64_t size_bytes = (int64_t)at->buffers[i].end + GUARD_BYTES;
         allow_guards(&at->buffers[i], true);
-        copies[i] = frl_device_allocate(device, FRL_DEVICE_MEMORY, size_bytes);
+        copies[i] = spare;
+        spare += frl_round_up(size_bytes, FRL_ALIGNMENT);
+        if (spare > device_memory + DEVICE_BYTES) abort(); // A test cannot fail with the lock held.
         device->driver->send(device->queue, copies[i], at->buffers[i].block, size_bytes);
     }
     frl_tensor tensors[SLOTS];
@@ -239,8 +243,8 @@ static void run_on_device(attempt *at) {
         if (!copies[i]) continue;
         device->driver->fetch(device->queue, at->buffers[i].block, copies[i],
                               (int64_t)at->buffers[i].end + GUARD_BYTES);
-        frl_device_release(device, FRL_DEVICE_MEMORY, copies[i]);
     }
+    frl_device_wait(device);
     if (frl_device_leave(device, FERRULE_OK)) reject(at, "%s", ferrule_last_error());
 }
 
@@ -425,9 +429,20 @@ static void kernels_match_the_reference(void **state) {
 
 static void add_device(void) {
     EXPECT_OK(ferrule_context_new(&device_context, "device=\"%s\"", device_under_test()));
+    frl_device_enter(device_context->device);
+    device_memory = frl_device_allocate(device_context->device, FRL_DEVICE_MEMORY, DEVICE_BYTES);
+    EXPECT_OK(
+        frl_device_leave(device_context->device, device_memory ? FERRULE_OK : FERRULE_E_MEMORY));
     const frl_backend **end = backends;
     while (*end) end++;
     *end = &frl_device_backend;
+}
+
+static void remove_device(void) {
+    frl_device_enter(device_context->device);
+    frl_device_release(device_context->device, FRL_DEVICE_MEMORY, device_memory);
+    frl_device_leave_quietly(device_context->device);
+    ferrule_context_free(device_context);
 }
 
 static void find_backends(void) {
@@ -467,6 +482,6 @@ int main(int argc, char **argv) {
     int failures = run_rows(kernels_match_the_reference, op_cases, op_case_count, sizeof *op_cases);
     for (int threads = 1; threads <= MOST_THREADS; threads++)
         ferrule_context_free(contexts[threads]);
-    ferrule_context_free(device_context);
+    if (tries_device) remove_device();
     return failures;
 }

@@ -54,11 +54,13 @@ cudaError_t cudaGetDeviceCount(int *count) {
     return vendor.count_error;
 }
 cudaError_t cudaGetDevice(int *device) {
-    *device = 0;
+    *device = vendor.current_device;
     return cudaSuccess;
 }
 cudaError_t cudaSetDevice(int device) {
-    return device < vendor.devices ? cudaSuccess : cudaErrorInvalidDevice;
+    if (device >= vendor.devices) return cudaErrorInvalidDevice;
+    vendor.current_device = device;
+    return cudaSuccess;
 }
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     *properties = (struct cudaDeviceProp){.name = "a stand-in"};

@@ -15,6 +15,7 @@ typedef struct {
 
     // What has been done.
     int held; // Blocks, streams, handles and graphs.
+    int current_device;
     bool is_capturing;
     cudaStream_t latest_stream;
     unsigned threads;

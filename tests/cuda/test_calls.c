@@ -42,6 +42,19 @@ TEST(a_machine_that_cannot_run_it_is_told_why) {
     }
 }
 
+TEST(the_programs_own_device_stays_current) {
+    for (int own = 0; own < 2; own++) {
+        vendor = (vendor_state){CUDART_VERSION, 2, .current_device = own};
+        frl_queue *queue = driver->open(text, &(frl_driver_options){1 - own});
+        assert_int_equal(vendor.current_device, own);
+        driver->enter(queue);
+        assert_int_equal(vendor.current_device, 1 - own);
+        driver->leave(queue);
+        close_queue(queue);
+        assert_int_equal(vendor.current_device, own);
+    }
+}
+
 static bool are_equal(const frl_blas_matrix *first, const frl_blas_matrix *second) {
     return first->values == second->values && first->leading == second->leading &&
            first->spacing == second->spacing && first->transposed == second->transposed;
@@ -162,6 +175,7 @@ TEST(the_module_loads_and_explains_itself) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_machine_that_cannot_run_it_is_told_why),
+        cmocka_unit_test(the_programs_own_device_stays_current),
         cmocka_unit_test(products_reach_cublas_as_they_were_given),
         cmocka_unit_test(cudnn_reads_each_convolution_as_it_was_meant),
         cmocka_unit_test(the_algorithm_is_the_first_that_is_deterministic_and_fits),

@@ -66,6 +66,28 @@ TEST(a_step_is_two_replays_and_its_batch_comes_while_the_last_still_runs) {
     ferrule_model_free(model);
 }
 
+static ferrule_status view_activations(void *user, ferrule_trainer *trainer, ferrule_event event) {
+    (void)user, (void)event;
+    ferrule_tensor view;
+    return ferrule_trainer_view(&view, trainer, FERRULE_ACTIVATIONS, "stem");
+}
+
+TEST(statistics_cost_only_the_steps_that_take_them) {
+    ferrule_model *model = model_of(context, image_network);
+    ferrule_trainer *trainer = NULL;
+    EXPECT_OK(new_trainer(&trainer, model));
+    EXPECT_OK(
+        ferrule_trainer_listen(trainer, FERRULE_STATISTICS_READY, view_activations, NULL, NULL));
+    EXPECT_OK(ferrule_trainer_step(trainer));
+    int64_t fetched_bytes = meter->fetched_bytes;
+    EXPECT_OK(ferrule_trainer_step(trainer));
+    assert_in_range(meter->fetched_bytes - fetched_bytes, 4, 64);
+    EXPECT_ERROR("stale", view_activations(NULL, trainer, FERRULE_STEP_DONE), FERRULE_E_USAGE,
+                 "listen for FERRULE_FORWARD_DONE");
+    ferrule_trainer_free(trainer);
+    ferrule_model_free(model);
+}
+
 TEST(predictors_share_one_copy_of_the_weights) {
     ferrule_model *model = model_of(context, image_network);
     EXPECT_OK(ferrule_model_adapt(model, images.data));
@@ -216,6 +238,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_DEVICE(the_host_cannot_touch_its_memory),
         ON_DEVICE(a_step_is_two_replays_and_its_batch_comes_while_the_last_still_runs),
+        ON_DEVICE(statistics_cost_only_the_steps_that_take_them),
         ON_DEVICE(predictors_share_one_copy_of_the_weights),
         ON_DEVICE(every_size_of_batch_gives_its_own_result),
         ON_DEVICE(a_programs_own_kernel_falls_back),

@@ -49,14 +49,18 @@ static ferrule_status halve_gradients(void *user, ferrule_trainer *trainer, ferr
     return status;
 }
 
-static ferrule_status add_up_updates(void *sum, ferrule_trainer *trainer, ferrule_event event) {
+static ferrule_status add_up_means(void *sum, ferrule_trainer *trainer, ferrule_event event) {
     (void)event;
     ferrule_report *report = NULL;
     ferrule_status status = ferrule_trainer_report(&report, trainer, "statistics");
     if (status) return status;
     json_t *statistics = json_loads(ferrule_report_json(report), 0, NULL);
-    json_t *first = json_array_get(json_object_get(statistics, "updates"), 0);
-    *(double *)sum += json_number_value(json_object_get(first, "mean"));
+    static const char *const kinds[] = {"parameters", "gradients", "updates", "activations"};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        json_t *second = json_array_get(json_object_get(statistics, kinds[i]), 1);
+        assert_true(json_is_number(json_object_get(second, "mean")));
+        *(double *)sum += json_number_value(json_object_get(second, "mean"));
+    }
     json_decref(statistics);
     ferrule_report_free(report);
     return FERRULE_OK;
@@ -76,7 +80,7 @@ static const training_case training_cases[] = {
     {"optimizer=rmsprop, validation=0.2, patience=1, epochs=3"},
     {"optimizer=sgd, freeze_until=norm, l2=0.01, profile=true"},
     {"optimizer=sgd", FERRULE_GRADIENTS_READY, halve_gradients},
-    {"optimizer=adam, statistics_steps=3", FERRULE_STATISTICS_READY, add_up_updates},
+    {"optimizer=adam, statistics_steps=3", FERRULE_STATISTICS_READY, add_up_means},
 };
 
 static void follows_the_cpu(void **state) {
@@ -93,7 +97,7 @@ static void follows_the_cpu(void **state) {
     EXPECT_NEAR("the loss", evaluated(models[1], images.data, "loss"),
                 evaluated(models[0], images.data, "loss"), 1e-8);
     EXPECT_NEAR("what was heard", heard[1], heard[0], 1e-10);
-    assert_true(row->listen != add_up_updates || heard[0] != 0);
+    assert_true(row->listen != add_up_means || heard[0] != 0);
     for (size_t i = 0; i < COUNT(models); i++) ferrule_model_free(models[i]);
 }
 
