@@ -216,8 +216,8 @@ TEST(steps_that_a_layer_makes_do_not_share_the_inputs_padding) {
     static const char *const makers[] = {
         "{'type': 'global_pool'}, {'type': 'repeat_vector', 'count': 3}",
         "{'type': 'learned_self_attention', 'queries': 3}",
-        "{'type': 'global_pool'}, {'type': 'repeat_vector', 'count': 3, 'name': 'made'}, "
-        "{'type': 'add', 'inputs': ['x', 'made']}",
+        ("{'type': 'global_pool'}, {'type': 'repeat_vector', 'count': 3, 'name': 'made'}, "
+         "{'type': 'add', 'inputs': ['x', 'made']}"),
     };
     const double x[] = {1, 2, NAN, 4, NAN, NAN}, y[] = {1, 2, 3, 4, 5, 6};
     const double marks[] = {1, 1, 0, 1, 0, 0}, all[] = {3, 3};

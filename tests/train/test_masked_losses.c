@@ -55,11 +55,12 @@ static by_hand draw_case(const metric_case *with) {
     int64_t marks = array_size(&batch.y_mask), values = array_size(&batch.y);
     for (int64_t i = 0; i < marks; i++) batch.y_mask.values[i] = i == 0 || !one_in(&dice, 3);
     for (int64_t i = 0; i < values; i++)
-        batch.y.values[i] = batch.y_mask.values[i * marks / values] ? batch.y.values[i] - 1 : NAN;
+        batch.y.values[i] =
+            batch.y_mask.values[i * marks / values] != 0 ? batch.y.values[i] - 1 : NAN;
     by_hand sum = {0};
     for (int64_t step = 0; step < array_size(&batch.x_mask); step++)
-        if (batch.x_mask.values[step] &&
-            (with->mask_rank == 3 || batch.y_mask.values[step * marks / ROWS / STEPS]))
+        if (batch.x_mask.values[step] != 0 &&
+            (with->mask_rank == 3 || batch.y_mask.values[step * marks / ROWS / STEPS] != 0))
             add_step(&sum, with, step);
     double metric = sum.metric / sum.count;
     return (by_hand){sum.loss / sum.count, strcmp(with->metric, "rmse") ? metric : sqrt(metric)};
