@@ -11,7 +11,7 @@ target_include_directories(ferrule SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ferrule PRIVATE FRL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrule PRIVATE PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 
-# The library goes into devices, so what only describes, plans or checks a network is made small
+# The library goes into devices, so what only describes, plans or steers the work is made small
 # rather than fast. None of these has an inner loop of a step or of a prediction.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 string(REGEX MATCH "-O[23]" optimisation "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}")
@@ -22,12 +22,14 @@ elseif(optimisation)
 endif()
 if(cold_flag)
   set(cold_patterns "layer/.*" "op/.*" "backend/device/.*"
-    "plan/(cost|evict|fuse|recompute|reverse|schedule)"
-    "base/(fields|file|json|options|report|suggest|variant)"
-    "data/(clues|encoder_json|inspect|route|split)"
-    "model/(adapt.*|assemble|builder|description.*|legacy|load|model|network|profile|renew|surgery)"
-    "train/(budget|checkpoint|choose|figures|footprint|gradcheck.*|program|recipe|rule|settings)"
-    "train/(summary|trainer|watch)")
+    "base/(context|device|fields|file|group|json|options|report|suggest|variant)"
+    "plan/(cost|evict|fuse|placement|recompute|reverse|schedule)"
+    "data/(classes|clues|companion|data|encoder_json|inspect|route|split)"
+    "model/(adapt.*|assemble|builder|description.*|legacy|load|model|network|profile|renew)"
+    "model/(safetensors|save|slots|surgery)"
+    "train/(balance|budget|checkpoint|choose|dials|epoch|figures|footprint|gradcheck.*)"
+    "train/(limit|optimizer|program|progress|recipe|rule|schedule|settings|summary|team)"
+    "train/(trainer|updates|views|watch)")
   list(JOIN cold_patterns "|" cold_pattern)
   file(GLOB_RECURSE cold_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
   list(FILTER cold_sources INCLUDE REGEX "^(${cold_pattern})\\.c$")

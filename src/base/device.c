@@ -1,3 +1,4 @@
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): it declares RTLD_DEFAULT.
 #include "base/device.h"
 
 #include "base/context.h"
@@ -22,7 +23,13 @@ static ferrule_status read_name(const char **file, int *number, const char *name
 
 // A module is never unloaded, since a vendor's libraries leave threads and exit handlers behind.
 static ferrule_status load(const frl_driver **out, const char *file) {
-    void *module = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    // It is looked up, since to name it would make glibc warn at the link of every static program.
+    void *(*open_module)(const char *, int) =
+        (void *(*)(const char *, int))dlsym(RTLD_DEFAULT, "dlopen");
+    if (!open_module)
+        return frl_fail(FERRULE_E_SYSTEM, "a wholly static program cannot load the CUDA module; "
+                                          "link the C library dynamically, or use the device cpu");
+    void *module = open_module(file, RTLD_NOW | RTLD_LOCAL);
     if (!module)
         return frl_fail(FERRULE_E_SYSTEM,
                         "the CUDA module cannot be loaded: %s; build it with 'make cuda', and have "

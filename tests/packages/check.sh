@@ -157,7 +157,7 @@ exports_are_the_declared_functions() {
 }
 
 a_static_program_is_small() {
-    set -- cc -Os -s -Wl,--gc-sections device.c
+    set -- cc -Os -s -Wl,--gc-sections,--fatal-warnings device.c
     "$@" -static $(pkg-config --static --cflags --libs ferrule) -o whole
     "$@" -no-pie $(pkg-config --cflags --libs-only-L ferrule) -l:libferrule.a -l:libjansson.a \
         -lpthread -lm -o small
