@@ -14,6 +14,7 @@ from twins import REFERENCE, TUNED, ChannelsFirst, Twins
 
 STEPS = 10
 RECURRENT = ["char-lstm", "ragged-gru"]
+LARGE = ["mlp-wide", "resnet20"]
 NAMES = sorted({path.stem for path in (ROOT / "bench").glob("*.json")} - set(RECURRENT))
 
 
@@ -50,7 +51,9 @@ def test_weights_follow_in_float64(name, random):
             assert abs(ours - theirs).max() <= 1e-8, tensor
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in LARGE)) for name in NAMES]
+)
 def test_losses_follow_on_the_tuned_path(name, random):
     twins, work = twins_of(name, TUNED)
     with twins:

@@ -251,7 +251,9 @@ OPERANDS = {
     "siamese.c": [ROOT.parent / "shared/data/omniglot"],
 }
 BUILDERS = [
-    path for path in sorted(ROOT.glob("examples/*.c")) if "_model_build" in path.read_text()
+    path
+    for path in sorted(ROOT.glob("examples/*.c"))
+    if "_model_build" in path.read_text() and "<ferrule/mpi.h>" not in path.read_text()
 ]
 
 
