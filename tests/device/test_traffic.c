@@ -120,6 +120,61 @@ TEST(every_size_of_batch_gives_its_own_result) {
     rig_free(&rig);
 }
 
+// Neither step gives the host anything, so each is still queued when its operand is next written.
+TEST(new_values_do_not_overtake_work_that_reads_the_old) {
+    enum { DIALS = RIG_REGION + 1 };
+    test_rig rig;
+    float dial = 0;
+    frl_mirrors mirrors = {.fleeting = FRL_REGION(DIALS)};
+    rig_init(&rig, context, FERRULE_FLOAT32, 1);
+    ferrule_shape one = FERRULE_SHAPE(1);
+    frl_value values[] = {rig_input(&rig, one), frl_stored(&rig.graph, rig.dtype, one, DIALS, 0)};
+    frl_value means[] = {rig_stored(&rig, one, 0, 0), rig_stored(&rig, one, 0, 0)};
+    for (int i = 0; i < 2; i++)
+        frl_apply(&rig.graph, &frl_op_track, FRL_OPERANDS(means[i], values[i], values[i]),
+                  &(frl_track_attributes){0.5});
+    rig_plan(&rig, false, FRL_NONE);
+    rig.plan.mirrors = &mirrors;
+    EXPECT_OK(frl_plan_bind(&rig.plan,
+                            (void *[FRL_MAX_REGIONS]){[RIG_REGION] = rig.stored, [DIALS] = &dial}));
+    for (int step = 0; step < 2; step++) {
+        for (int value = 8; value <= 24; value += 8) {
+            frl_set(rig_tensor(&rig, values[step]), 0, value);
+            EXPECT_OK(frl_plan_run(&rig.plan, step, step + 1));
+        }
+        EXPECT_OK(frl_mirrors_fetch(&mirrors, context));
+        EXPECT_NEAR("the mean", frl_get(rig_tensor(&rig, means[step]), 0), 1 + 4 + 12, 0);
+    }
+    rig_free(&rig);
+    frl_mirrors_clear(&mirrors, context);
+}
+
+// The third edition takes the memory of the first, which is what the device was last sent.
+TEST(a_live_predictor_sees_an_edition_at_an_old_address) {
+    ferrule_model *model = model_of(context, image_network);
+    ferrule_predictor *predictor = NULL;
+    float answers[IMAGE_CLASSES];
+    EXPECT_OK(ferrule_model_adapt(model, images.data));
+    for (int edition = 0; edition < IMAGE_CLASSES; edition++) {
+        float bias[IMAGE_CLASSES] = {0};
+        bias[edition] = 50;
+        EXPECT_OK(
+            ferrule_model_set_tensor(model, "answer.bias", FERRULE_FLOAT32, COUNT(bias), bias));
+        EXPECT_OK(ferrule_model_publish(model));
+        if (!predictor) EXPECT_OK(ferrule_predictor_new(&predictor, model, "live=true"));
+        if (edition == 1) {
+            EXPECT_ERROR("no input", ferrule_predictor_run(predictor), FERRULE_E_USAGE,
+                         "not been set");
+            continue;
+        }
+        EXPECT_OK(
+            ferrule_predict(predictor, answers, COUNT(answers), images.pixels, images.image_size));
+        EXPECT_NEAR("its class", answers[edition], 1, 1e-3);
+    }
+    ferrule_predictor_free(predictor);
+    ferrule_model_free(model);
+}
+
 static void add_on_host(void *user, const ferrule_kernel_call *call) {
     (void)user;
     for (size_t i = 0; i < call->result_count; i++)
@@ -241,6 +296,8 @@ int main(void) {
         ON_DEVICE(statistics_cost_only_the_steps_that_take_them),
         ON_DEVICE(predictors_share_one_copy_of_the_weights),
         ON_DEVICE(every_size_of_batch_gives_its_own_result),
+        ON_DEVICE(new_values_do_not_overtake_work_that_reads_the_old),
+        ON_DEVICE(a_live_predictor_sees_an_edition_at_an_old_address),
         ON_DEVICE(a_programs_own_kernel_falls_back),
         ON_DEVICE(too_little_memory_is_an_error_that_can_be_mended),
         ON_DEVICE(a_failure_of_the_device_is_reported),
