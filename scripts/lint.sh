@@ -3,7 +3,7 @@
 #
 #     scripts/lint.sh check [--short] | format
 #
-# The short form gives clang-tidy only what is new: see scripts/tidy.py.
+# The short form spares clang-tidy and mypy what they have passed before: see scripts/tidy.py.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -26,7 +26,11 @@ check)
     shellcheck scripts/*.sh tests/*/*.sh .ci/run
     python -m ruff format --check --quiet
     python -m ruff check --quiet
-    python -m mypy
+    if [ "${2:-}" = --short ] && git diff --quiet "$(cat .ci/tidied)" -- 'bench/*.py' 'tests/model/*.py'; then
+        python -m mypy python/*.py scripts tests/accuracy # The others import PyTorch, which is slow to read.
+    else
+        python -m mypy
+    fi
     python -m mypy build/dev/python/ferrule tests/python bench/python_step.py
     python -m pytest --quiet tests/scripts
     python scripts/check_includes.py
