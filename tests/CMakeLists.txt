@@ -18,6 +18,9 @@ target_link_libraries(test_support PUBLIC ferrule ferrule_internal PkgConfig::CM
 if(TARGET ferrule_io)
   target_link_libraries(test_support PUBLIC ferrule_io)
 endif()
+if(FERRULE_JPEG AND FERRULE_PNG AND FERRULE_KERAS AND FERRULE_ONNX)
+  set_source_files_properties(support/support.c PROPERTIES COMPILE_DEFINITIONS HAS_EVERY_PART)
+endif()
 
 add_subdirectory(device)
 

@@ -74,6 +74,7 @@ static void is_refused(void **state) {
     outcome done = shell("%s timeout 60 ferrule %s --threads 1",
                          FRL_ADDRESS_SANITIZER ? "" : "ulimit -v 262144;", row->call);
     EXPECT(done.status == 1 || done.status == 2, "it gave status %d:\n%s", done.status, done.err);
+    if (is_left_out(done.err)) skip();
     EXPECT_CONTAINS(done.err, row->says);
 }
 

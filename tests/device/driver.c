@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MOST_ARGUMENTS = 64, NAN_BYTE = 0xFF };
+enum { MOST_ARGUMENT_BYTES = 512, NAN_BYTE = 0xFF };
 
 FERRULE_API test_meter ferrule_test_meter;
 static test_meter *const meter = &ferrule_test_meter;
@@ -23,7 +23,7 @@ typedef struct {
     int64_t size_bytes;
     const test_body *body;
     union {
-        void *arguments[MOST_ARGUMENTS];
+        void *arguments[MOST_ARGUMENT_BYTES / sizeof(void *)];
         frl_blas_product product;
         frl_convolution_work convolution;
     };

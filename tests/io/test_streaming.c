@@ -89,9 +89,12 @@ TEST(images_read_alike) {
     ferrule_data *data[2];
     const path_text path = shared_path("data/sign-digits");
     static uint8_t images[2][8 * 8 * 3];
-    for (int i = 0; i < 2; i++)
-        EXPECT_OK(ferrule_data_open(&data[i], NULL, path.chars,
-                                    "height=8, width=8, data_megabytes=%d", i));
+    for (int i = 0; i < 2; i++) {
+        ferrule_status status = ferrule_data_open(&data[i], NULL, path.chars,
+                                                  "height=8, width=8, data_megabytes=%d", i);
+        if (status && is_left_out(ferrule_last_error())) skip();
+        EXPECT_OK(status);
+    }
     assert_true(data[0]->source->arrays[0].store.is_on_disk);
     for (int64_t row = 0; row < ferrule_data_count(data[1]); row++) {
         for (int i = 0; i < 2; i++)

@@ -57,6 +57,15 @@ bool is_long_form(void) {
     return getenv("FERRULE_LONG_TESTS") != NULL;
 }
 
+bool is_left_out(const char *message) {
+#ifdef HAS_EVERY_PART
+    (void)message;
+    return false;
+#else
+    return strstr(message, "build it with -DFERRULE_") != NULL;
+#endif
+}
+
 static path_text folder;
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {

@@ -42,6 +42,9 @@ bool is_long_form(void);
 const char *device_under_test(void);
 bool is_real_device(void);
 
+// Whether a message says that this build was made without the part that a case needs.
+bool is_left_out(const char *message);
+
 typedef struct {
     char chars[4096];
 } path_text;
