@@ -72,7 +72,7 @@ static void put_zsh_flag(FILE *out, const flag *row) {
     put_zsh_help(out, row->help);
     fputc(']', out);
     if (row->value) fprintf(out, ":%s:%s", row->name, row->kind == TEXT ? "_files" : "");
-    if (row->kind == CHOICE) {
+    if (row->value && row->kind == CHOICE) {
         fputc('(', out);
         put_choices(out, row);
         fputc(')', out);
