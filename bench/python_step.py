@@ -1,22 +1,22 @@
 """What a training step costs from Python, beside the same step in a C program.
 
-The two take turns at whole runs, the making of the trainer included, on one thread. Times are the
-processor's, so other work on the machine matters less. Their losses must be equal.
+fit.c and fit.py take turns at whole runs, the making of the trainer included, on one core. Times
+are the processor's, so other work on the machine matters less. Their losses must be equal.
 """
 
 import argparse
 import json
 import math
+import os
 import statistics
-import subprocess
+import sys
 import tempfile
-import time
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 import numpy as np
-
-import ferrule
 
 BENCH = Path(__file__).parent
 TINY = {
@@ -31,12 +31,33 @@ TINY = {
 WORKLOADS = {"tiny": (5, 3000), "mlp-small": (20, 8), "convnet": (4, 2)}
 
 
-class EveryStep(ferrule.Callback):
-    def on_step(self, run: ferrule.Run) -> None:
-        pass
+def take_turns(commands: list[list[str]], data: bytes) -> list[list[float]]:
+    """The seconds of each program's runs, in as many rounds as lets each go first once."""
+    times: list[list[float]] = [[] for _ in commands]
+    with ExitStack() as stack:
+        pipes = []
+        for command in commands:
+            program = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE))
+            assert program.stdin
+            assert program.stdout
+            program.stdin.write(data)
+            pipes.append((program.stdin, program.stdout))
+        for first in range(len(commands)):
+            losses = set()
+            for turn in range(len(commands)):
+                index = (first + turn) % len(commands)
+                given, answers = pipes[index]
+                given.write(b"\n")
+                given.flush()
+                seconds, loss = map(float, answers.readline().split())
+                times[index].append(seconds)
+                losses.add(loss)
+            if len(losses) > 1:
+                raise SystemExit(f"the programs' losses differ: {losses}")
+    return times
 
 
-def measure(name: str, program: Path, rounds: int, folder: Path) -> str:
+def measure(name: str, program: Path, launches: int, folder: Path) -> str:
     description: Any = TINY if name == "tiny" else json.loads((BENCH / f"{name}.json").read_text())
     path = folder / f"{name}.json"
     path.write_text(json.dumps(description))
@@ -45,29 +66,15 @@ def measure(name: str, program: Path, rounds: int, folder: Path) -> str:
     random = np.random.default_rng(0)
     x, y = random.random((count, width), np.float32), random.integers(3, size=count, dtype=np.int32)
 
-    models = [ferrule.load(path, threads=1) for _ in range(2)]
-    c_times: list[float] = []
-    ratios: tuple[list[float], list[float]] = [], []
-    command = [str(each) for each in (program, path, count, width, epochs)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as c:
-        assert c.stdin
-        assert c.stdout
-        c.stdin.write(x.tobytes() + y.tobytes())
-        for _ in range(rounds):
-            c.stdin.write(b"\n")
-            c.stdin.flush()
-            seconds, loss = map(float, c.stdout.readline().split())
-            c_times.append(seconds)
-            for model, found, callbacks in zip(models, ratios, ([], [EveryStep()]), strict=True):
-                start = time.thread_time()
-                history = model.fit(x, y, epochs=epochs, callbacks=callbacks, progress=False)
-                found.append((time.thread_time() - start) / seconds)
-                if history.loss[-1] != loss:
-                    raise SystemExit(f"{name}: the loss is {history.loss[-1]}, but {loss} in C")
-
-    cells = [name, f"{1e6 * statistics.median(c_times) / (steps * epochs):,.1f}"]
-    for found in ratios:
-        low, middle, high = statistics.quantiles(found)
+    arguments = [str(each) for each in (path, count, width, epochs)]
+    python = [sys.executable, str(BENCH / "fit.py"), *arguments]
+    commands = [[str(program), *arguments], python, [*python, "on_step"]]
+    # Where a process happens to lie in memory changes all its times by a few percent.
+    results = [take_turns(commands, x.tobytes() + y.tobytes()) for _ in range(launches)]
+    in_c, *others = np.concatenate(results, axis=1).tolist()
+    cells = [name, f"{1e6 * statistics.median(in_c) / (steps * epochs):,.1f}"]
+    for times in others:
+        low, middle, high = statistics.quantiles(a / b for a, b in zip(times, in_c, strict=True))
         cells.append(f"{middle:.3f} ({low:.2f} to {high:.2f})")
     return f"| {' | '.join(cells)} |"
 
@@ -75,12 +82,13 @@ def measure(name: str, program: Path, rounds: int, folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="fit.c, from the build that made the package")
-    parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--launches", type=int, default=20)
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print("| Model | A step in C, µs | From Python | With `on_step` |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in WORKLOADS:
-            print(measure(name, arguments.program, arguments.rounds, Path(folder)), flush=True)
+            print(measure(name, arguments.program, arguments.launches, Path(folder)), flush=True)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,10 @@ ferrule_status ferrule_python_note_epochs(ferrule_trainer *trainer, ferrule_pyth
     return ferrule_trainer_listen(trainer, FERRULE_EPOCH_DONE, note_epoch, NULL, epochs);
 }
 
+// Good to a few milliseconds, and cheap enough to read after every step.
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 

@@ -31,7 +31,7 @@ check)
     else
         python -m mypy
     fi
-    python -m mypy build/dev/python/ferrule tests/python bench/python_step.py
+    python -m mypy build/dev/python/ferrule tests/python bench/fit.py
     python -m pytest --quiet tests/scripts
     python scripts/check_includes.py
     python scripts/tidy.py "$clang_tidy" build/dev ${2:+"$2"}
