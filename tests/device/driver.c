@@ -56,15 +56,20 @@ static void *allocated(void *memory) {
     return memory;
 }
 
-// The contents behind an address.
-static void *reveal(frl_queue *queue, const void *address, int64_t size_bytes) {
+// The contents behind an address, or NULL.
+static void *find(const frl_queue *queue, const void *address, int64_t size_bytes) {
     for (const block *own = queue->blocks; own; own = own->next) {
         uintptr_t offset = (uintptr_t)address - (uintptr_t)own->address;
         if (offset <= (uintptr_t)own->size_bytes && (int64_t)offset + size_bytes <= own->size_bytes)
             return own->contents + offset;
     }
-    require(queue, false, "an address is not in its memory");
     return NULL;
+}
+
+static void *reveal(frl_queue *queue, const void *address, int64_t size_bytes) {
+    void *contents = find(queue, address, size_bytes);
+    require(queue, contents != NULL, "an address is not in its memory");
+    return contents;
 }
 
 static void reveal_matrix(frl_queue *queue, const frl_blas_product *product, frl_blas_matrix *own,
@@ -99,8 +104,12 @@ static void perform(frl_queue *queue, task work) {
         if (work.to && work.from) memcpy(work.to, work.from, (size_t)work.size_bytes);
         break;
     case LAUNCH:
-        for (size_t i = 0; i < work.body->addresses; i++)
-            if (work.arguments[i]) work.arguments[i] = reveal(queue, work.arguments[i], 1);
+        for (size_t i = 0; i < work.body->addresses; i++) {
+            // Where addresses have 32 bits, the last may be only the padding before `count`.
+            bool may_pad = sizeof(void *) < sizeof(int64_t) && i + 1 == work.body->addresses;
+            if (work.arguments[i] && (!may_pad || find(queue, work.arguments[i], 1)))
+                work.arguments[i] = reveal(queue, work.arguments[i], 1);
+        }
         if (!queue->failure) work.body->run(work.arguments);
         break;
     case MULTIPLY:
