@@ -3,7 +3,8 @@
 #
 #     scripts/test_isas.sh [--short]
 #
-# The short form takes a sample of the small trials, and only the best set of each processor.
+# The short form takes a sample of the small trials, and only the best set of the oldest
+# processors.
 # shellcheck disable=SC2317 # `check` calls the functions that seem unreachable.
 set -eu
 cd "$(dirname "$0")/.."
@@ -64,7 +65,8 @@ check() {
 check_x86_64() {
     result=0
     for processor in Nehalem SandyBridge; do # The first has no AVX, and the second no AVX2 or FMA.
-        check "kernels on $processor" kernels_on x86_64 "$processor" baseline || result=1
+        [ "$short$processor" = yesSandyBridge ] ||
+            check "kernels on $processor" kernels_on x86_64 "$processor" baseline || result=1
         [ "$other" = x86_64 ] || check "the tool on $processor" tool_on "$processor" || result=1
     done
     [ "$other" != x86_64 ] || check "kernels on Haswell" kernels_on x86_64 Haswell avx2 || result=1
@@ -74,7 +76,7 @@ check_x86_64() {
 check_the_rest() {
     result=0
     [ "$other" != aarch64 ] || check "kernels on Cortex-A53" kernels_on aarch64 cortex-a53 neon || result=1
-    check "16 lanes in plain C" build/dev/tests/portable_kernels ${short:+--every 2} || result=1
+    check "16 lanes in plain C" build/dev/tests/portable_kernels ${short:+--every 5} || result=1
     return "$result"
 }
 
