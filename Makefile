@@ -63,8 +63,7 @@ test:
 
 test-sanitizers:
 	@scripts/install.sh build test
-	$(call build,asan)
-	ctest --preset $(if $(filter --short,$(ARGS)),asan-short,asan)
+	$(call build_and_test,$(if $(filter --short,$(ARGS)),asan-short,asan))
 	$(call build,tsan) --target $(THREAD_TESTS)
 	ctest --preset tsan
 
