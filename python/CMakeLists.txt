@@ -10,7 +10,9 @@ file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ferrule
      ferrule/*.py ferrule/py.typed)
 foreach(module IN LISTS modules)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${module} ${package}/${module} SYMBOLIC)
+  if(NOT EXISTS ${package}/${module}) # To make it anew would take it from under a running test.
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${module} ${package}/${module} SYMBOLIC)
+  endif()
 endforeach()
 
 set(generated ${package}/layers.py ${package}/options.py)
