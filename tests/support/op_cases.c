@@ -91,7 +91,7 @@ static frl_value cross_entropy(op_trial *trial) {
 // Returns the rows of a product as [?] or [?, few], and draws its other two sizes.
 static ferrule_shape draw_product(op_trial *trial, int64_t *inputs, int64_t *outputs) {
     static const int64_t large[LARGE_TRIALS][3] = {
-        {530, 37, 70},  {7, 1100, 130}, {67, 1030, 19},  {130, 70, 520},
+        {530, 37, 70},  {7, 1021, 130}, {67, 1030, 19},  {130, 70, 520},
         {1, 1300, 300}, {2100, 17, 10}, {100, 530, 270}, {33, 9, 2100},
     };
     bool is_large = trial->scale == LARGE;

@@ -8,6 +8,7 @@
 enum {
     MOST_COLUMNS = 256,
     MOST_ROWS = 528,
+    MOST_PACKED = 64 * 1024,    // Values of b, so that they stay in the second-level cache.
     FEW_ROWS = 8,               // So few do not repay packing b.
     WORTH_A_THREAD = 128 * 1024 // Multiplications.
 };
@@ -29,13 +30,14 @@ static int64_t spread_stride(int64_t values) {
 }
 
 static buffers take_buffers(frl_scratch *scratch, const frl_matrices *of) {
-    int64_t depth = frl_min(of->depth, FRL_MOST_STRETCH),
+    int64_t depth = frl_min(of->depth, frl_most_stretch(of->form)),
             columns = frl_min(of->columns, MOST_COLUMNS);
     int64_t rows = frl_min(of->rows, MOST_ROWS);
     bool transposed = of->form == FRL_PRODUCT_TRANSPOSED_A;
     buffers own;
     own.a = frl_scratch_take(scratch, transposed ? depth * spread_stride(rows) : 0, sizeof(real));
-    own.b = frl_scratch_take(scratch, frl_panels_size(depth, columns), sizeof(real));
+    own.b = frl_scratch_take(scratch, frl_min(frl_panels_size(depth, columns), MOST_PACKED),
+                             sizeof(real));
     own.gradient = frl_scratch_take(scratch, of->updater ? rows * columns : 0, sizeof(real));
     return own;
 }
@@ -159,13 +161,15 @@ void frl_multiply_matrices(const frl_matrices *matrices, frl_pool *pool, int thr
     const int64_t rows = matrices->rows, columns = matrices->columns;
     double worth = (double)rows * (double)columns * (double)matrices->depth / WORTH_A_THREAD;
     int64_t parts = pool ? (int64_t)fmin(threads, fmax(worth, 1)) : 1;
+    int64_t stretch = frl_stretch(matrices);
+    int64_t most_columns = frl_min(MOST_COLUMNS, MOST_PACKED / stretch / PANEL_WIDTH * PANEL_WIDTH);
     bool by_columns =
-        columns >= parts * PANEL_WIDTH && (rows <= MOST_ROWS || columns > MOST_COLUMNS);
+        columns >= parts * PANEL_WIDTH && (rows <= MOST_ROWS || columns > most_columns);
     blocking job = {.of = matrices,
                     .block_rows = block_size(rows, by_columns ? 1 : parts, MOST_ROWS, 2),
                     .block_columns =
-                        block_size(columns, by_columns ? parts : 1, MOST_COLUMNS, PANEL_WIDTH),
-                    .stretch = frl_stretch(matrices->depth),
+                        block_size(columns, by_columns ? parts : 1, most_columns, PANEL_WIDTH),
+                    .stretch = stretch,
                     .scratch = scratch,
                     .worker_bytes = frl_matrices_bytes(matrices)};
     job.row_blocks = frl_divide_up(rows, job.block_rows);

@@ -19,11 +19,16 @@ typedef struct {
 } frl_matrices;
 
 // The shared axis is summed in even stretches, which alone decide the order of the sums.
-enum { FRL_MOST_STRETCH = 256 };
+enum { FRL_MOST_STRETCH = 512 };
 
-static inline int64_t frl_stretch(int64_t depth) {
-    int64_t count = frl_divide_up(depth, FRL_MOST_STRETCH);
-    return frl_min(frl_round_up(frl_divide_up(depth, count), 4), depth);
+// A transposed a is packed too, and must share the cache with b.
+static inline int64_t frl_most_stretch(frl_product_form form) {
+    return form == FRL_PRODUCT_TRANSPOSED_A ? FRL_MOST_STRETCH / 2 : FRL_MOST_STRETCH;
+}
+
+static inline int64_t frl_stretch(const frl_matrices *of) {
+    int64_t count = frl_divide_up(of->depth, frl_most_stretch(of->form));
+    return frl_min(frl_round_up(frl_divide_up(of->depth, count), 4), of->depth);
 }
 
 #define frl_matrices_bytes FRL_PER_ISA(matrices_bytes)

@@ -52,7 +52,7 @@ static void run_block(const void *opaque, int64_t task, int worker) {
     (void)worker;
     const blocking *job = opaque;
     const frl_matrices *of = job->of;
-    const int64_t column = task * job->block_columns, stretch = frl_stretch(of->depth);
+    const int64_t column = task * job->block_columns, stretch = frl_stretch(of);
     const int64_t columns = frl_min(job->block_columns, of->columns - column);
     alignas(FRL_ALIGNMENT) real sums[MOST_COLUMNS];
     real *c = of->c + column;
