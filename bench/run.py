@@ -148,8 +148,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(
             flag, type=lambda text: text.split(","), default=list(names), help=",".join(names)
         )
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2.0, help="of each run")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=1.0, help="of each run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--tool", type=Path, default=ROOT / "build/release/ferrule")
     parser.add_argument("--fashion-mnist", type=Path, default="/usr/share/datasets/fashion-mnist")

@@ -1,6 +1,7 @@
 """How reading and training scale with a table's length, under a cap on memory."""
 
 import random
+import timeit
 from pathlib import Path
 
 from contest import Call, Contest, ask, show
@@ -26,6 +27,13 @@ def write(path: Path, megabytes: int) -> None:
             file.write(block)
 
 
+def pandas_seconds(path: Path) -> float:
+    """The best of three, as in reading.c."""
+    import pandas
+
+    return min(timeit.repeat(lambda: pandas.read_csv(path), number=1, repeat=3))
+
+
 def tables(contest: Contest) -> None:
     table, usage = contest.folder / "table.csv", contest.folder / "usage"
     capped: Call = ["prlimit", f"--as={CAP_BYTES}", "time", "-f", "%e %M", "-o", usage]
@@ -34,9 +42,11 @@ def tables(contest: Contest) -> None:
     for megabytes in 20, 200, 2000:
         write(table, megabytes)
         reading = ask([contest.tool.parent / "bench/reading", table])["seconds"]
+        peer = pandas_seconds(table)
         ask([*capped, *train, "--threads", contest.threads, "--out", contest.folder / "model"])
         seconds, kib = map(float, usage.read_text().split())
-        speed = table.stat().st_size / 1e6 / reading
-        rows[f"{megabytes} MB"] = {"MB/s read": speed, "s to train": seconds, "MiB": kib / 1024}
+        size = table.stat().st_size / 1e6
+        speeds = {"MB/s read": size / reading, "by pandas": size / peer}
+        rows[f"{megabytes} MB"] = speeds | {"s to train": seconds, "MiB": kib / 1024}
     table.unlink()
     show("a table, for one epoch", rows)
