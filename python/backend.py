@@ -3,6 +3,7 @@
 `pip install . -C bundle=false` leaves those to the system, as a distribution's package should.
 """
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -18,6 +19,8 @@ from scikit_build_core.build import (
     get_requires_for_build_sdist,
 )
 
+from licences import add_licences
+
 __all__ = [
     "build_editable",
     "build_sdist",
@@ -29,7 +32,7 @@ __all__ = [
 
 Settings = dict[str, str | list[str]]
 
-TOOLS = ["auditwheel>=6", "patchelf>=0.14"]
+TOOLS = ["auditwheel>=6", "patchelf>=0.14", "wheel>=0.42"]
 WAY_OUT = "to use this system's libraries instead, give pip `--config-settings bundle=false`"
 
 
@@ -57,13 +60,15 @@ def build_wheel(
         return str(build.build_wheel(wheel_directory, settings, metadata_directory))
     # Without build isolation, the tools may be in an environment that is not on the PATH.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    if not all(shutil.which(tool, path=path) for tool in ("auditwheel", "patchelf")):
-        sys.exit(f"a wheel needs `pip install auditwheel patchelf`; {WAY_OUT}")
+    has_programs = all(shutil.which(tool, path=path) for tool in ("auditwheel", "patchelf"))
+    if not has_programs or not importlib.util.find_spec("wheel"):
+        sys.exit(f"a wheel needs `pip install auditwheel patchelf wheel`; {WAY_OUT}")
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, build.build_wheel(folder, settings, metadata_directory))
         repair = ["auditwheel", "repair", "--wheel-dir", f"{folder}/whole", str(plain)]
         if subprocess.run(repair, env=os.environ | {"PATH": path}, check=False).returncode != 0:
             sys.exit(f"auditwheel could not copy the libraries into the wheel; {WAY_OUT}")
+        add_licences(*Path(folder, "whole").iterdir())
         (whole,) = Path(folder, "whole").iterdir()
         Path(wheel_directory).mkdir(parents=True, exist_ok=True)
         shutil.move(whole, Path(wheel_directory, whole.name))

@@ -33,6 +33,16 @@ def check_libraries() -> None:
             assert is_inside or SYSTEM.match(Path(line.split()[0]).name), f"{binary}: {line}"
 
 
+def check_licences() -> None:
+    files = importlib.metadata.files("ferrule") or []
+    carried = {file.name for file in files if file.parent.name == "ferrule.libs"}
+    notices = {file.stem: file.read_text() for file in files if file.parent.name == "carried"}
+    assert carried
+    assert set(notices) == carried, carried - set(notices)
+    assert all("copyright" in text.lower() for text in notices.values())
+    assert any(file.match("carried/common-licenses/Apache-2.0") for file in files)
+
+
 def check_training() -> None:
     sizes = ["small" if weight < 50 else "large" for weight in range(0, 100, 2)]
     rows = [f"{2 * row},{size}\n" for row, size in enumerate(sizes)]
@@ -54,5 +64,6 @@ if __name__ == "__main__":
     assert Path(ferrule.__file__).is_relative_to(sys.prefix)
     assert ferrule.__version__ == importlib.metadata.version("ferrule")
     check_libraries()
+    check_licences()
     check_training()
     print(f"{sys.prefix}: the package and the command train and predict")
