@@ -17,15 +17,16 @@ static void add_value(totals *all, double value) {
     all->highest = fmax(all->highest, value);
 }
 
-enum { LANES = 16, BLOCK = 32 * LANES };
+enum { LANES = 8, BLOCK = 32 * LANES, LAST_BIN = FRL_HISTOGRAM_BINS - 1 };
 
-// In lanes of floats, which the compiler makes vectors of. A block is short, so its sums are good.
+// In lanes of floats, which the compiler makes two vectors of, so that all the totals stay in
+// registers. A block is short, so its sums are good.
 static void add_block(totals *all, const float *values) {
     float sums[LANES] = {0}, squares[LANES] = {0}, magnitudes[LANES] = {0};
     float lowest[LANES], highest[LANES], origin = (float)all->origin;
     for (int lane = 0; lane < LANES; lane++) lowest[lane] = highest[lane] = origin;
     for (const float *row = values; row < values + BLOCK; row += LANES) {
-#pragma GCC unroll 1
+#pragma GCC unroll 2
         for (int lane = 0; lane < LANES; lane++) {
             float value = row[lane], distance = value - origin;
             sums[lane] += distance;
@@ -70,7 +71,7 @@ static void fill_bins(frl_digest *digest, const frl_tensor *values, const frl_te
         double share = (double)((uint32_t)i * 0x9E3779B9U) * 0x1p-32;
         int64_t at = count <= FRL_MOST_BINNED ? i : (int64_t)(share * (double)count);
         double place = (frl_get(values, at) - digest->lowest) * scale;
-        int bin = place >= FRL_HISTOGRAM_BINS ? FRL_HISTOGRAM_BINS - 1 : place > 0 ? (int)place : 0;
+        int bin = place >= 0 ? (int)(place < LAST_BIN ? place : LAST_BIN) : 0; // Else it is NaN.
         digest->bins[bin] += !mask || is_real(mask, at / span);
     }
 }
